@@ -1,0 +1,65 @@
+// Package need lets a test state what it needs from the machine. What is
+// missing skips the test, and fails it when CI is set.
+package need
+
+import (
+	"os"
+	"os/exec"
+	"path/filepath"
+	"testing"
+	"time"
+)
+
+// Missing skips the test for want of what, or fails it when CI is set.
+func Missing(tb testing.TB, what string) {
+	tb.Helper()
+	if os.Getenv("CI") != "" {
+		tb.Fatalf("needs %s; e2e/run.sh installs what the tests need", what)
+	}
+	tb.Skipf("needs %s; e2e/run.sh installs what the tests need", what)
+}
+
+// Program returns the path of a program in Tools or on PATH. It is not for
+// agent CLIs: those come from Tools alone.
+func Program(tb testing.TB, name string) string {
+	tb.Helper()
+	for _, candidate := range []string{filepath.Join(Tools(), "bin", name), name} {
+		if path, err := exec.LookPath(candidate); err == nil {
+			return path
+		}
+	}
+	Missing(tb, name)
+	return ""
+}
+
+// Root ends the test unless it runs as root.
+func Root(tb testing.TB) {
+	tb.Helper()
+	if os.Geteuid() != 0 {
+		Missing(tb, "root")
+	}
+}
+
+// Tools is the folder that e2e/run.sh installs pinned programs into.
+func Tools() string { return tools }
+
+// Read at start-up, because tests point HOME at scratch folders.
+var tools = func() string {
+	if dir := os.Getenv("TASKWARDEN_TEST_TOOLS"); dir != "" {
+		return dir
+	}
+	cache, _ := os.UserCacheDir()
+	return filepath.Join(cache, "taskwarden-test")
+}()
+
+// Eventually waits until met reports true, and fails the test if it never does.
+func Eventually(tb testing.TB, what string, met func() bool) {
+	tb.Helper()
+	deadline := time.Now().Add(2 * time.Minute)
+	for pause := time.Millisecond; !met(); pause = min(2*pause, 50*time.Millisecond) {
+		if time.Now().After(deadline) {
+			tb.Fatalf("gave up waiting for %s", what)
+		}
+		time.Sleep(pause)
+	}
+}

@@ -1,0 +1,48 @@
+package api
+
+// NewTask is a task to add for agents, in this project.
+type NewTask struct {
+	Description string   `json:"description"`
+	Tags        []string `json:"tags,omitempty"`
+	Depends     []string `json:"depends,omitempty"`
+	Priority    string   `json:"priority,omitempty"`
+}
+
+// Message is text for a task.
+type Message struct {
+	// ID may be empty when an agent writes about its own task.
+	ID   string `json:"id,omitempty"`
+	Text string `json:"text"`
+	// Now makes Steer interrupt the agent and resume it with the message.
+	Now bool `json:"now,omitempty"`
+}
+
+// Edit changes a task. A nil field stays as it is.
+type Edit struct {
+	ID          string   `json:"id"`
+	Description *string  `json:"description,omitempty"`
+	Priority    *string  `json:"priority,omitempty"`
+	AddTags     []string `json:"addTags,omitempty"`
+	RemoveTags  []string `json:"removeTags,omitempty"`
+	Annotate    []string `json:"annotate,omitempty"`
+	Denotate    []string `json:"denotate,omitempty"`
+}
+
+// Remark is the user's comment on a line of a job's change.
+type Remark struct {
+	Job  int    `json:"job"`
+	Tree string `json:"tree,omitempty"`
+	File string `json:"file"`
+	Line int    `json:"line"`
+	Text string `json:"text"`
+}
+
+// Requests that edit the queue or talk to an agent.
+const (
+	AddTask  Method[NewTask, Receipt] = "add"
+	AddNote  Method[Message, Receipt] = "note"
+	EditTask Method[Edit, Receipt]    = "edit"
+	// Steer keeps the message as an annotation and delivers it to the agent.
+	Steer     Method[Message, Receipt] = "steer"
+	AddRemark Method[Remark, Receipt]  = "remark"
+)

@@ -1,0 +1,176 @@
+package api
+
+import "time"
+
+// JobKind says what a job is for.
+type JobKind string
+
+// The kinds of job.
+const (
+	// KindChange works a task to a commit.
+	KindChange JobKind = "change"
+	// KindPatch works on a snapshot of the user's tree and offers a patch for it.
+	KindPatch    JobKind = "patch"
+	KindQuestion JobKind = "question"
+	KindPlan     JobKind = "plan"
+	KindSweep    JobKind = "sweep"
+	// KindCommand hands a task's command to pueue.
+	KindCommand JobKind = "command"
+)
+
+// Step is a job's place in its cycle. Steps that an agent works are its phases.
+type Step string
+
+// The steps.
+const (
+	StepStart      Step = "start"
+	StepImplement  Step = "implement"
+	StepSelfReview Step = "self-review"
+	StepChecks     Step = "checks"
+	StepReview     Step = "review"
+	StepFix        Step = "fix"
+	StepResolve    Step = "resolve"
+	StepLand       Step = "land"
+	StepPlan       Step = "plan"
+	StepAnswer     Step = "answer"
+	StepSweep      Step = "sweep"
+	StepCommand    Step = "command"
+	StepClosed     Step = "closed"
+)
+
+// Usage is what agents have consumed.
+type Usage struct {
+	InputTokens  int64 `json:"inputTokens,omitempty"`
+	OutputTokens int64 `json:"outputTokens,omitempty"`
+	// USD is only ever what an agent reported; 0 means that none was.
+	USD float64 `json:"usd,omitempty"`
+}
+
+// Tokens adds input and output.
+func (u Usage) Tokens() int64 { return u.InputTokens + u.OutputTokens }
+
+// Plus adds two usages.
+func (u Usage) Plus(v Usage) Usage {
+	return Usage{u.InputTokens + v.InputTokens, u.OutputTokens + v.OutputTokens, u.USD + v.USD}
+}
+
+// Severity weighs a review comment.
+type Severity string
+
+// The severities, worst first.
+const (
+	Blocker Severity = "blocker"
+	Major   Severity = "major"
+	Minor   Severity = "minor"
+	Nit     Severity = "nit"
+)
+
+// Comment is a remark on the change, by a reviewer or by the user.
+type Comment struct {
+	// Number counts a job's comments from 1.
+	Number int `json:"number"`
+	// Round is the review that made it; 0 for the user's.
+	Round int    `json:"round,omitempty"`
+	File  string `json:"file,omitempty"`
+	// Line counts in the file as it was in Tree. In a Diff it is carried over to
+	// the tree shown, and Gone says that the line is no longer there.
+	Line     int      `json:"line,omitempty"`
+	Tree     string   `json:"tree,omitempty"`
+	Gone     bool     `json:"gone,omitempty"`
+	Severity Severity `json:"severity"`
+	Text     string   `json:"text"`
+	Answer   *Answer  `json:"answer,omitempty"`
+}
+
+// Answer is the agent's reply to a comment: fixed, or disputed with a reason.
+type Answer struct {
+	Comment int    `json:"comment"`
+	Fixed   bool   `json:"fixed"`
+	Text    string `json:"text,omitempty"`
+}
+
+// Verdict is the result of one fresh review.
+type Verdict struct {
+	Round    int    `json:"round"`
+	Agent    string `json:"agent"`
+	Tree     string `json:"tree"`
+	Approved bool   `json:"approved"`
+}
+
+// Check is the result of one of the project's check commands.
+type Check struct {
+	Command string `json:"command"`
+	Passed  bool   `json:"passed"`
+	// Flaky marks a pass at the second try.
+	Flaky bool          `json:"flaky,omitempty"`
+	Took  time.Duration `json:"took"`
+	// Excerpt is the relevant part of a failure's output, and Log the file with all of it.
+	Excerpt string `json:"excerpt,omitempty"`
+	Log     string `json:"log,omitempty"`
+}
+
+// Span is one stretch of work in a job's timeline.
+type Span struct {
+	Step  Step      `json:"step"`
+	Agent string    `json:"agent,omitempty"`
+	Start time.Time `json:"start"`
+	// End is zero while the span runs.
+	End    time.Time `json:"end,omitzero"`
+	Result string    `json:"result,omitempty"`
+	Usage  Usage     `json:"usage,omitzero"`
+}
+
+// DiffStat sizes a change.
+type DiffStat struct {
+	Files   []string `json:"files,omitempty"`
+	Added   int      `json:"added"`
+	Removed int      `json:"removed"`
+}
+
+// Approval records who opened a hold, when and from where.
+type Approval struct {
+	Reason  HoldReason `json:"reason"`
+	Subject string     `json:"subject"`
+	At      time.Time  `json:"at"`
+	By      string     `json:"by"`
+	From    string     `json:"from"`
+}
+
+// Outcome says how a job closed.
+type Outcome string
+
+// The outcomes.
+const (
+	Landed Outcome = "landed"
+	// Finished is every good end without a commit: a report, an answer, a patch.
+	Finished Outcome = "finished"
+	// Dropped work was discarded, or its task is no longer wanted.
+	Dropped Outcome = "dropped"
+	Failed  Outcome = "failed"
+)
+
+// Job is a view of one piece of work, running or closed.
+type Job struct {
+	ID    int     `json:"id"`
+	Kind  JobKind `json:"kind"`
+	Task  string  `json:"task,omitempty"`
+	Title string  `json:"title"`
+	Step  Step    `json:"step"`
+	Hold  *Hold   `json:"hold,omitempty"`
+
+	Timeline  []Span     `json:"timeline,omitempty"`
+	Usage     Usage      `json:"usage,omitzero"`
+	Stat      DiffStat   `json:"stat,omitzero"`
+	Checks    []Check    `json:"checks,omitempty"`
+	Verdicts  []Verdict  `json:"verdicts,omitempty"`
+	Comments  []Comment  `json:"comments,omitempty"`
+	Findings  []Finding  `json:"findings,omitempty"`
+	Approvals []Approval `json:"approvals,omitempty"`
+	// Notes are the agent's closing words: its summary's notes, or its answer.
+	Notes string `json:"notes,omitempty"`
+
+	Outcome Outcome   `json:"outcome,omitempty"`
+	Commit  string    `json:"commit,omitempty"`
+	Opened  time.Time `json:"opened"`
+	Closed  time.Time `json:"closed,omitzero"`
+}

@@ -1,0 +1,120 @@
+package api
+
+import (
+	"time"
+
+	"taskwarden/taskw"
+	"taskwarden/tracer"
+)
+
+// State groups the rows of the queue.
+type State string
+
+// The states, in the order that rows come in.
+const (
+	StateHeld    State = "held"
+	StateRunning State = "running"
+	StateReady   State = "ready"
+	StateBlocked State = "blocked"
+	StateDone    State = "done"
+)
+
+// Row is one line of the queue: a task, or a job without one.
+type Row struct {
+	// Key is stable, and serves as the ID of any request.
+	Key string `json:"key"`
+	// Label is the short id that a person types.
+	Label    string   `json:"label"`
+	Title    string   `json:"title"`
+	State    State    `json:"state"`
+	Priority string   `json:"priority,omitempty"`
+	Tags     []string `json:"tags,omitempty"`
+	// Waits says what keeps it from starting or going on, such as "needs 15".
+	Waits string `json:"waits,omitempty"`
+	// Until is when a wait for a usage limit or a retry ends.
+	Until time.Time `json:"until,omitzero"`
+
+	// Job is the latest job, or 0 before there is one.
+	Job int `json:"job,omitempty"`
+	// Phase reads like "review 2".
+	Phase string `json:"phase,omitempty"`
+	Agent string `json:"agent,omitempty"`
+	Hold  *Hold  `json:"hold,omitempty"`
+	// Worked is the time spent so far, not counting the span that runs since Since.
+	Worked time.Duration `json:"worked,omitempty"`
+	Since  time.Time     `json:"since,omitzero"`
+	Usage  Usage         `json:"usage,omitzero"`
+	Commit string        `json:"commit,omitempty"`
+}
+
+// Counts holds the number of rows in each state.
+type Counts struct {
+	Held    int `json:"held"`
+	Running int `json:"running"`
+	Ready   int `json:"ready"`
+	Blocked int `json:"blocked"`
+	Done    int `json:"done"`
+}
+
+// Tracing describes the tracer that agents run under.
+type Tracing struct {
+	Mode tracer.Mode `json:"mode"`
+	// Advice says what this mode cannot see, and how to get the full one.
+	Advice string `json:"advice,omitempty"`
+}
+
+// Status is the view of a whole project.
+type Status struct {
+	Version int    `json:"version"`
+	Project string `json:"project"`
+	Branch  string `json:"branch"`
+	Queue   string `json:"queue"`
+	// PID is the supervisor's, or 0 when none runs.
+	PID     int     `json:"pid,omitempty"`
+	Run     Run     `json:"run"`
+	Counts  Counts  `json:"counts"`
+	Rows    []Row   `json:"rows"`
+	Tracing Tracing `json:"tracing"`
+	// Priorities lists the queue's priority values, first to last; "" is none.
+	Priorities []string `json:"priorities,omitempty"`
+	Warnings   []string `json:"warnings,omitempty"`
+	// Hints are reminders, such as a review that is due or the last hand-off.
+	Hints []string `json:"hints,omitempty"`
+}
+
+// StatusQuery asks for a Status.
+type StatusQuery struct {
+	// Limit bounds the rows, when positive. Counts still cover all of them.
+	Limit int `json:"limit,omitempty"`
+	// Verify also looks for done tasks whose commit has left the branch.
+	Verify bool `json:"verify,omitempty"`
+}
+
+// Ref names a task or job, as Decision.ID does.
+type Ref struct {
+	ID string `json:"id"`
+}
+
+// Detail is everything about one row.
+type Detail struct {
+	Row  Row         `json:"row"`
+	Task *taskw.Task `json:"task,omitempty"`
+	// Job is the latest job. Its hold's Subject covers exactly this Detail.
+	Job *Job `json:"job,omitempty"`
+	// Jobs lists the ids of all the task's jobs, oldest first.
+	Jobs []int `json:"jobs,omitempty"`
+}
+
+// Revision counts changes, so that a client fetches only what is new.
+type Revision struct {
+	Status     uint64 `json:"status"`
+	Transcript uint64 `json:"transcript"`
+}
+
+// Requests for views.
+const (
+	GetStatus Method[StatusQuery, Status] = "status"
+	GetDetail Method[Ref, Detail]         = "detail"
+	// Wait answers as soon as the revision differs from the one sent.
+	Wait Method[Revision, Revision] = "wait"
+)

@@ -1,0 +1,98 @@
+// Package taskw describes a task queue: its tasks, the changes that can be made
+// to them, and the interface that Taskwarrior and the manifest both serve.
+package taskw
+
+import (
+	"slices"
+	"strings"
+	"time"
+)
+
+// Status says whether a task is still wanted.
+type Status string
+
+// The statuses of a task. A task that waits for a date is Pending.
+const (
+	Pending   Status = "pending"
+	Completed Status = "completed"
+	Deleted   Status = "deleted"
+	// Recurring marks a template, which is never worked on itself.
+	Recurring Status = "recurring"
+)
+
+// Tags that decide whether and how a task is worked on.
+const (
+	TagAgent   = "agent"
+	TagGate    = "gate"
+	TagInbox   = "in"
+	TagWaiting = "waiting"
+	TagThink   = "think"
+)
+
+// OwnPrefix starts every annotation that the supervisor writes.
+const OwnPrefix = "taskwarden: "
+
+// Annotation is a dated note on a task.
+type Annotation struct {
+	At   time.Time `json:"at,omitzero"`
+	Text string    `json:"text"`
+}
+
+// Own reports whether the supervisor wrote the annotation.
+func (a Annotation) Own() bool { return strings.HasPrefix(a.Text, OwnPrefix) }
+
+// Task is one entry of a queue.
+type Task struct {
+	// UUID is the stable key: a Taskwarrior UUID or a manifest id.
+	UUID string `json:"uuid"`
+	// Number is Taskwarrior's working id. It shifts, and is 0 where there is none.
+	Number      int    `json:"number,omitempty"`
+	Description string `json:"description"`
+	Project     string `json:"project,omitempty"`
+	Status      Status `json:"status"`
+	Priority    string `json:"priority,omitempty"`
+	// Rank is the priority's place in the queue's own order; 0 goes first.
+	Rank int `json:"rank,omitempty"`
+	// Urgency breaks ties in Rank, highest first; then the order of Read counts.
+	Urgency     float64      `json:"urgency,omitempty"`
+	Tags        []string     `json:"tags,omitempty"`
+	Depends     []string     `json:"depends,omitempty"`
+	Annotations []Annotation `json:"annotations,omitempty"`
+
+	Entry     time.Time `json:"entry,omitzero"`
+	Modified  time.Time `json:"modified,omitzero"`
+	Start     time.Time `json:"start,omitzero"`
+	End       time.Time `json:"end,omitzero"`
+	Due       time.Time `json:"due,omitzero"`
+	Wait      time.Time `json:"wait,omitzero"`
+	Scheduled time.Time `json:"scheduled,omitzero"`
+
+	// Brainpower is L, M or H; Estimate is in minutes.
+	Brainpower string `json:"brainpower,omitempty"`
+	Estimate   int    `json:"estimate,omitempty"`
+	// Run is a shell command that does the task in place of an agent.
+	Run string `json:"run,omitempty"`
+
+	// Spec is the whole text of a manifest task's spec file.
+	Spec string `json:"spec,omitempty"`
+	// Files and Criteria come from the spec, or from "files:" and "criterion:" annotations.
+	Files    []string `json:"files,omitempty"`
+	Criteria []string `json:"criteria,omitempty"`
+	// Blockers are reasons other than dependencies why the task cannot start:
+	// an outside blocker, another program's claim, a missing spec, a cycle.
+	Blockers []string `json:"blockers,omitempty"`
+}
+
+// Has reports whether the task carries the tag.
+func (t Task) Has(tag string) bool { return slices.Contains(t.Tags, tag) }
+
+// In reports whether the task belongs to the project or to one of its subprojects.
+func (t Task) In(project string) bool {
+	rest, ok := strings.CutPrefix(t.Project, project)
+	return ok && (rest == "" || rest[0] == '.')
+}
+
+// Annotated reports whether the task has an annotation with exactly this text.
+func (t Task) Annotated(text string) bool {
+	return slices.ContainsFunc(t.Annotations, func(a Annotation) bool { return a.Text == text })
+}
