@@ -1,0 +1,121 @@
+// Package theme holds the colours of the screen, for dark and light terminals
+// and for none. All of them come from the 256-colour palette.
+package theme
+
+import (
+	"hash/fnv"
+	"os"
+	"strconv"
+)
+
+// The names that New knows. Any other one, and "", picks by the terminal.
+const (
+	Dark  = "dark"
+	Light = "light"
+	// Mono has bold, faint and reverse, and no colours. NO_COLOR picks it.
+	Mono = "mono"
+)
+
+// Theme names a style for each purpose. It does not change once made.
+type Theme struct {
+	// Name is Dark, Light or Mono.
+	Name string
+
+	Dim, Accent, Good, Warn, Bad Style
+	Border, Code                 Style
+	// Selected is the background of the line under the cursor; Match marks a search hit.
+	Selected, Match Style
+
+	// Added and Removed colour signs and figures. The Line and Word styles are
+	// backgrounds, to be laid over syntax colours.
+	Added, Removed         Style
+	AddedLine, RemovedLine Style
+	AddedWord, RemovedWord Style
+	Hunk                   Style
+
+	Keyword, String, Number, Comment, Function, Type Style
+
+	// The Flame styles set both background and text. FlameError marks failed
+	// calls, FlameFlagged the paths that findings name.
+	FlameSelected, FlameError, FlameFlagged Style
+}
+
+// New returns the named theme. For "" it asks the terminal, so it must be
+// called before anything else reads the keyboard.
+func New(name string) *Theme {
+	if name != Dark && name != Light && name != Mono {
+		name = Dark
+		if os.Getenv("NO_COLOR") != "" || os.Getenv("TERM") == "dumb" {
+			name = Mono
+		} else if lightTerminal() {
+			name = Light
+		}
+	}
+	if name == Mono {
+		return &Theme{
+			Name: Mono, Dim: Faint, Accent: Bold, Warn: Bold, Bad: Bold, Border: Faint,
+			Selected: Reverse, Match: Bold.With(Underline), Hunk: Faint, Comment: Faint,
+			AddedWord: Bold.With(Underline), RemovedWord: Bold.With(Underline),
+			FlameSelected: Reverse.With(Bold), FlameError: Bold.With(Underline), FlameFlagged: Bold.With(Underline),
+		}
+	}
+	t := &Theme{Name: name}
+	pick := func(dark, light uint8) uint8 {
+		if name == Light {
+			return light
+		}
+		return dark
+	}
+	fg := func(dark, light uint8) Style { return t.Fg(pick(dark, light)) }
+	bg := func(dark, light uint8) Style { return t.Bg(pick(dark, light)) }
+	t.Dim, t.Accent, t.Border, t.Code = fg(245, 242), fg(75, 26), fg(240, 249), fg(180, 94)
+	t.Good, t.Warn, t.Bad = fg(114, 28), fg(221, 130), fg(203, 160)
+	t.Selected, t.Match = bg(237, 254), t.Bg(220).With(t.Fg(16))
+	t.Added, t.Removed, t.Hunk = t.Good, t.Bad, fg(110, 25)
+	t.AddedLine, t.RemovedLine = bg(22, 194), bg(52, 224)
+	t.AddedWord, t.RemovedWord = bg(28, 157), bg(124, 217)
+	t.Keyword, t.String, t.Number = fg(176, 90), fg(186, 22), fg(215, 130)
+	t.Comment, t.Function, t.Type = fg(247, 242), fg(117, 25), fg(80, 30)
+	t.FlameSelected = bg(231, 16).With(fg(16, 231)).With(Bold)
+	t.FlameError = t.Bg(160).With(t.Fg(231))
+	t.FlameFlagged = t.Bg(127).With(t.Fg(231))
+	return t
+}
+
+// Fg is a text colour of the 256-colour palette, or nothing in Mono.
+func (t *Theme) Fg(colour uint8) Style { return t.colour("38;5;", colour) }
+
+// Bg is a background colour of the 256-colour palette, or nothing in Mono.
+func (t *Theme) Bg(colour uint8) Style { return t.colour("48;5;", colour) }
+
+func (t *Theme) colour(layer string, colour uint8) Style {
+	if t.Name == Mono {
+		return ""
+	}
+	return Style(layer + strconv.Itoa(int(colour)))
+}
+
+// Family is a range of hues for flame frames.
+type Family int
+
+// The families, one for each level of the graph.
+const (
+	Process Family = iota
+	Path
+	Syscall
+)
+
+var families = [...][]uint8{
+	Process: {173, 209, 215, 208, 216, 174},
+	Path:    {179, 221, 222, 185, 214, 186, 180},
+	Syscall: {109, 110, 115, 116, 151, 152, 146},
+}
+
+// Flame returns the style of a frame, always the same for the same name. In
+// Mono it is plain, so frames need edges of their own.
+func (t *Theme) Flame(family Family, name string) Style {
+	sum := fnv.New32a()
+	sum.Write([]byte(name))
+	hues := families[family]
+	return t.Bg(hues[sum.Sum32()%uint32(len(hues))]).With(t.Fg(16))
+}
