@@ -1,0 +1,171 @@
+package tracer
+
+import (
+	"bufio"
+	"cmp"
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"hash/crc32"
+	"io"
+	"io/fs"
+	"strconv"
+	"strings"
+	"sync"
+
+	"taskwarden/tracer/zfile"
+)
+
+// A recording is a zstd file: a line with recordingName and the version, then
+// records. Each is a varint length, the items and their CRC-32, since the zstd
+// stream has no checksum. A length of 0 marks the end.
+const (
+	recordingName    = "taskwarden-io "
+	recordingVersion = 1
+	// A record is ended once it passes recordSize; none may pass maxRecordSize.
+	recordSize    = 256 << 10
+	maxRecordSize = 16 << 20
+)
+
+// Recorder stores profiles in a file as they come. It is safe for concurrent use.
+type Recorder struct {
+	mu    sync.Mutex
+	file  *zfile.Writer
+	items recordEncoder
+}
+
+// CreateRecording starts a recording at path, in place of any file there.
+func CreateRecording(path string) (*Recorder, error) {
+	file, err := zfile.Create(path)
+	if err != nil {
+		return nil, fmt.Errorf("create the recording: %w", err)
+	}
+	if _, err := fmt.Fprintf(file, "%s%d\n", recordingName, recordingVersion); err != nil {
+		return nil, errors.Join(err, file.Close())
+	}
+	return &Recorder{file: file}, nil
+}
+
+// Write adds one bucket. It reaches the file within a fifth of a second.
+func (r *Recorder) Write(p Profile) error {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.items.bucket(p)
+	for _, sample := range p.Samples {
+		r.items.sample(sample)
+		if err := r.endRecordPast(recordSize); err != nil {
+			return err
+		}
+	}
+	for _, event := range p.Events {
+		r.items.event(event)
+		if err := r.endRecordPast(recordSize); err != nil {
+			return err
+		}
+	}
+	return r.endRecordPast(0)
+}
+
+// Close marks the recording as whole, and returns the first failure in writing it.
+func (r *Recorder) Close() error {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	_, err := r.file.Write([]byte{0})
+	return cmp.Or(err, r.file.Close())
+}
+
+func (r *Recorder) endRecordPast(size int) error {
+	items := r.items.data
+	if len(items) <= size {
+		return nil
+	}
+	r.items.data = items[:0]
+	if len(items) > maxRecordSize {
+		return fmt.Errorf("cannot record an item of over %d MiB", maxRecordSize>>20)
+	}
+	if _, err := r.file.Write(binary.AppendUvarint(nil, uint64(len(items)))); err != nil {
+		return err
+	}
+	_, err := r.file.Write(binary.LittleEndian.AppendUint32(items, crc32.ChecksumIEEE(items)))
+	return err
+}
+
+// ReadRecording adds up the buckets of the recording at path, as Totals does.
+// One that is cut short, damaged or still being written gives its readable
+// part, which may be nothing, with Partial set.
+func ReadRecording(path string) (Profile, error) {
+	file, err := zfile.Open(path)
+	if errors.Is(err, zfile.ErrFormat) {
+		return Profile{}, foreignRecording(path)
+	}
+	if err != nil {
+		return Profile{}, err
+	}
+	defer file.Close()
+	return readRecording(bufio.NewReader(file), path)
+}
+
+func readRecording(r *bufio.Reader, path string) (Profile, error) {
+	var totals Totals
+	err := readRecordingHeader(r, path)
+	if err == nil {
+		err = readRecords(r, &totals)
+	}
+	cutShort := errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF)
+	if cutShort || errors.Is(err, zfile.ErrFormat) || errors.Is(err, errDamagedRecord) {
+		totals.sum.Partial = true
+	} else if err != nil {
+		return Profile{}, err
+	}
+	return totals.sum, nil
+}
+
+func readRecordingHeader(r *bufio.Reader, path string) error {
+	line, err := r.ReadSlice('\n')
+	if err != nil && len(line) == 0 {
+		return err
+	}
+	number, ours := strings.CutPrefix(strings.TrimSuffix(string(line), "\n"), recordingName)
+	version, err := strconv.Atoi(number)
+	if !ours || err != nil || version < 1 {
+		return foreignRecording(path)
+	}
+	if version > recordingVersion {
+		return fmt.Errorf("%s is a recording of version %d, and this program reads up to version %d: upgrade taskwarden",
+			path, version, recordingVersion)
+	}
+	return nil
+}
+
+func readRecords(r *bufio.Reader, totals *Totals) error {
+	var record []byte
+	var bucket Profile
+	for {
+		size, err := binary.ReadUvarint(r)
+		if _, unreadable := errors.AsType[*fs.PathError](err); unreadable {
+			return err
+		}
+		if err != nil || size > maxRecordSize {
+			return errDamagedRecord
+		}
+		if size == 0 {
+			return nil
+		}
+		record = append(record[:0], make([]byte, size+crc32.Size)...)
+		if _, err := io.ReadFull(r, record); err != nil {
+			return err
+		}
+		bucket = Profile{Samples: bucket.Samples[:0]}
+		items, sum := record[:size], binary.LittleEndian.Uint32(record[size:])
+		if crc32.ChecksumIEEE(items) != sum || !decodeRecord(items, &bucket) {
+			return errDamagedRecord
+		}
+		totals.Add(bucket)
+	}
+}
+
+var errDamagedRecord = errors.New("damaged record")
+
+func foreignRecording(path string) error {
+	return fmt.Errorf("%s is not a taskwarden recording: make one with `taskwarden trace -o FILE -- COMMAND`", path)
+}

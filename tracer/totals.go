@@ -1,0 +1,136 @@
+package tracer
+
+import (
+	"hash/maphash"
+	"slices"
+	"sync"
+)
+
+// totalsRoom bounds what Totals keeps: so many items, with so many bytes of text.
+type totalsRoom struct{ items, text int }
+
+var (
+	roomForReads = totalsRoom{150_000, 16 << 20}
+	// Changes get more, so that a flood of reads cannot hide one.
+	roomForWrites = totalsRoom{180_000, 20 << 20}
+	// Past those a sample loses its path, then its process, then its syscall.
+	roomForProcesses = totalsRoom{190_000, 21 << 20}
+	roomForSyscalls  = totalsRoom{195_000, 22 << 20}
+	roomForEvents    = totalsRoom{50_000, 8 << 20}
+)
+
+func (r totalsRoom) holds(items, text int) bool { return items < r.items && text <= r.text }
+
+// foldedName stands for whatever a folded sample no longer tells.
+const foldedName = "(other)"
+
+var totalsSeed = maphash.MakeSeed()
+
+// Totals adds up profiles in bounded memory. Past 150,000 keys, or 180,000 for
+// calls that write, new paths are folded into samples of kind Other, so every
+// call stays counted. Events past 50,000 are counted as lost.
+//
+// The zero value is empty. It is safe for concurrent use.
+type Totals struct {
+	mu  sync.Mutex
+	sum Profile
+	// places finds a sample by its key's hash; whole keys would double the memory.
+	places             map[uint64]int32
+	keyText, eventText int
+}
+
+// Add adds p to the totals.
+func (t *Totals) Add(p Profile) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	// Totals with sampled figures in them are no longer exact.
+	if p.Mode != "" && (t.sum.Mode == "" || t.sum.Mode == Off || p.Mode == Proc) {
+		t.sum.Mode = p.Mode
+	}
+	if !p.Start.IsZero() && (t.sum.Start.IsZero() || p.Start.Before(t.sum.Start)) {
+		t.sum.Start = p.Start
+	}
+	if p.End.After(t.sum.End) {
+		t.sum.End = p.End
+	}
+	t.sum.Partial = t.sum.Partial || p.Partial
+	t.sum.Lost.Calls += p.Lost.Calls
+	t.sum.Lost.Events += p.Lost.Events
+	t.sum.Lost.Names += p.Lost.Names
+	t.sum.Lost.Skipped += p.Lost.Skipped
+	for _, sample := range p.Samples {
+		total := t.totalFor(sample.Key)
+		total.Count += sample.Count
+		total.Time += sample.Time
+		total.Bytes += sample.Bytes
+	}
+	for _, event := range p.Events {
+		t.addEvent(event)
+	}
+}
+
+// Profile returns a copy of the totals, with the samples in order of first appearance.
+func (t *Totals) Profile() Profile {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	p := t.sum
+	p.Samples, p.Events = slices.Clone(p.Samples), slices.Clone(p.Events)
+	return p
+}
+
+func (t *Totals) totalFor(key Key) *Sample {
+	room := roomForReads
+	if key.Writes {
+		room = roomForWrites
+	}
+	if total := t.find(key, room); total != nil {
+		return total
+	}
+	key.Path, key.Kind, key.Target = foldedName, Other, ""
+	if total := t.find(key, roomForProcesses); total != nil {
+		return total
+	}
+	key.PID, key.Comm = 0, foldedName
+	if total := t.find(key, roomForSyscalls); total != nil {
+		return total
+	}
+	key.Syscall, key.Errno = foldedName, 0
+	return t.find(key, totalsRoom{len(t.sum.Samples) + 1, t.keyText + 3*len(foldedName)})
+}
+
+// find returns the key's sample, or nil if it is new and there is no room for it.
+func (t *Totals) find(key Key, room totalsRoom) *Sample {
+	hash := maphash.Comparable(totalsSeed, key)
+	for ; ; hash++ {
+		place, taken := t.places[hash]
+		if !taken {
+			break
+		}
+		if t.sum.Samples[place].Key == key {
+			return &t.sum.Samples[place]
+		}
+	}
+	text := t.keyText + len(key.Comm) + len(key.Path) + len(key.Syscall) + len(key.Target)
+	if !room.holds(len(t.sum.Samples), text) {
+		return nil
+	}
+	if t.places == nil {
+		t.places = map[uint64]int32{}
+	}
+	t.places[hash], t.keyText = int32(len(t.sum.Samples)), text
+	t.sum.Samples = append(t.sum.Samples, Sample{Key: key})
+	return &t.sum.Samples[len(t.sum.Samples)-1]
+}
+
+func (t *Totals) addEvent(event Event) {
+	const stringHeader = 16
+	text := t.eventText + len(event.Kind) + len(event.Comm) + len(event.Path) + len(event.Address)
+	for _, arg := range event.Args {
+		text += stringHeader + len(arg)
+	}
+	if !roomForEvents.holds(len(t.sum.Events), text) {
+		t.sum.Lost.Events++
+		return
+	}
+	t.sum.Events, t.eventText = append(t.sum.Events, event), text
+}
