@@ -2,13 +2,27 @@ package taskw
 
 import (
 	"context"
+	"errors"
 	"time"
+)
+
+// Why a queue refuses a change. Trying again does not help.
+var (
+	// ErrNotFound means that no task has the id.
+	ErrNotFound = errors.New("no such task")
+	// ErrClaimed means that another program works on the task.
+	ErrClaimed = errors.New("the task is claimed")
+	// ErrFinished means that a completed or deleted task was to be started.
+	ErrFinished = errors.New("the task is finished")
+	// ErrInvalid means that the queue cannot store the change.
+	ErrInvalid = errors.New("invalid change")
 )
 
 // Move is a change of a task's state.
 type Move string
 
 // The moves. Each is a no-op on a task that is already in that state.
+// Done leaves a deleted task deleted; Reopen brings back a completed or deleted one.
 const (
 	Start  Move = "start"
 	Stop   Move = "stop"
@@ -21,6 +35,9 @@ const (
 // effect of applying it once, so a write that may have been lost can be redone.
 type Change struct {
 	UUID string `json:"uuid"`
+	// At dates the change; zero means the moment of writing. Taskwarrior
+	// keeps to its own clock, except in creations.
+	At time.Time `json:"at,omitzero"`
 	// Create adds this task under UUID, unless the queue has it already.
 	Create *Task `json:"create,omitempty"`
 	Move   Move  `json:"move,omitempty"`

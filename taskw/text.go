@@ -1,0 +1,47 @@
+package taskw
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+	"unicode"
+)
+
+// MaxText is the most bytes that a description or an annotation keeps.
+const MaxText = 16 << 10
+
+// Taskwarrior's own escapes, which it decodes wherever it finds them.
+var entities = strings.NewReplacer("&open;", "[", "&close;", "]", "&dquot;", `"`)
+
+// CleanText returns a description or an annotation as every queue stores it:
+// valid UTF-8 with no controls but newline and tab, no space around it, and at
+// most MaxText bytes. Cleaning it again changes nothing.
+func CleanText(text string) string {
+	text = strings.Map(func(r rune) rune {
+		if unicode.IsControl(r) && r != '\n' && r != '\t' {
+			return -1
+		}
+		return r
+	}, strings.ToValidUTF8(text, "\uFFFD"))
+	text = strings.TrimSpace(entities.Replace(text))
+	if len(text) > MaxText {
+		const cut = "…"
+		text = strings.ToValidUTF8(text[:MaxText-len(cut)], "") + cut
+	}
+	return text
+}
+
+// CheckTag says why a word cannot be a tag. Taskwarrior would take such a word
+// for text, and put it in the description's place.
+func CheckTag(tag string) error {
+	if tag == "" {
+		return errors.New("a tag cannot be empty")
+	}
+	for i, r := range tag {
+		if unicode.IsLetter(r) || r == '_' || r == '@' || i > 0 && (unicode.IsDigit(r) || unicode.IsMark(r)) {
+			continue
+		}
+		return fmt.Errorf("%q cannot be a tag because of its %q: start with a letter, then use letters, digits and _, as in needs_review", tag, r)
+	}
+	return nil
+}
