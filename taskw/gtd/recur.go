@@ -1,0 +1,91 @@
+package gtd
+
+import (
+	"cmp"
+	"crypto/sha256"
+	"encoding/hex"
+	"regexp"
+	"slices"
+	"strings"
+	"time"
+)
+
+// Occurrence is one sighting of an error, a review comment or a correction.
+type Occurrence struct {
+	At   time.Time  `json:"at"`
+	Kind LessonKind `json:"kind"`
+	Text string     `json:"text"`
+}
+
+// Recurrence is a group of occurrences that say the same thing.
+type Recurrence struct {
+	// Occurrence is the latest of them.
+	Occurrence
+	Signature string
+	Count     int
+}
+
+// maxHeadline bounds the description of a lesson, in bytes.
+const maxHeadline = 500
+
+var (
+	failurePattern = regexp.MustCompile(`(?i)error|\bfail|\bpanic|exception|\bfatal|\bundefined\b|\bcannot\b|\bdenied\b|\brefused\b|timed out|not found`)
+	labelPattern   = regexp.MustCompile(`(?i)^[\s*_\[(-]*(?:error|failed)[*_\])]*:[*_]*`)
+	timePattern    = regexp.MustCompile(`(?i)\d{4}-\d\d-\d\d(?:[T ]\d\d:\d\d(?::\d\d(?:\.\d+)?)?(?:Z|[+-]\d\d:?\d\d| UTC)?)?|` +
+		`\b(?:(?:mon|tue|wed|thu|fri|sat|sun),? +)?(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec) +\d+\b|\d\d?:\d\d(?::\d\d)? ?[ap]m\b`)
+	pathPattern   = regexp.MustCompile(`\S*[/\\]\S*|[\w.-]+\.[A-Za-z]{1,5}:\d+|\b[\w-]+\.(?:go|py|rs|[jt]sx?|c|h|cpp|rb|java|sh|md|txt|log|json|toml|ya?ml|lock|tmp)\b`)
+	numberPattern = regexp.MustCompile(`(?i)\b[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}\b|\b0x[0-9a-f]+\b|\b[a-f]*\d[0-9a-f]{5,}\b|\b[a-f]{2,}\d[0-9a-f]*\b|(?:\d+(?:\.\d+)?(?:[nµum]?s|[mh]|[kmg]i?b)?)+`)
+)
+
+// LooksLikeFailure reports whether a line of a log or a note tells of an error.
+func LooksLikeFailure(line string) bool { return failurePattern.MatchString(line) }
+
+// Headline sums up a text in one line: its first, and the first later one that
+// tells of an error.
+func Headline(text string) string {
+	first, rest, _ := strings.Cut(strings.TrimSpace(text), "\n")
+	for line := range strings.Lines(rest) {
+		if LooksLikeFailure(line) {
+			return OneLine(OneLine(first, maxHeadline/2)+" — "+line, maxHeadline)
+		}
+	}
+	return OneLine(text, maxHeadline)
+}
+
+// Signature is the same for texts that differ only in paths, numbers, times,
+// letter case and punctuation.
+func Signature(text string) string {
+	line := Headline(text)
+	bare := timePattern.ReplaceAllString(line, " ")
+	for _, noise := range []*regexp.Regexp{labelPattern, pathPattern, numberPattern} {
+		bare = noise.ReplaceAllString(bare, " ")
+	}
+	return digest(cmp.Or(strings.Join(words(bare), " "), line))
+}
+
+func digest(text string) string {
+	sum := sha256.Sum256([]byte(text))
+	return hex.EncodeToString(sum[:6])
+}
+
+// Recurrences groups the occurrences of the last RecurDays, most frequent first.
+func Recurrences(seen []Occurrence, now time.Time, s Settings) []Recurrence {
+	var groups []Recurrence
+	place := map[string]int{}
+	for _, o := range seen {
+		if now.Sub(o.At) > days(s.RecurDays) || o.At.Sub(now) > day || strings.TrimSpace(o.Text) == "" {
+			continue
+		}
+		signature := Signature(o.Text)
+		i, known := place[signature]
+		if !known {
+			i, place[signature] = len(groups), len(groups)
+			groups = append(groups, Recurrence{Occurrence: o, Signature: signature})
+		}
+		if groups[i].Count++; o.At.After(groups[i].At) {
+			groups[i].Occurrence = o
+		}
+	}
+	slices.SortStableFunc(groups, func(a, b Recurrence) int { return b.Count - a.Count })
+	return groups
+}

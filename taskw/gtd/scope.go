@@ -1,0 +1,134 @@
+package gtd
+
+import (
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+	"unicode"
+
+	"taskwarden/taskw"
+)
+
+// Tags that the habits set, beside those of taskw.
+const (
+	TagNext      = "next"
+	TagTickle    = "tickle"
+	TagReference = "reference"
+)
+
+// Scope says which tasks a rule may count and change: by default the project's
+// +agent tasks, its inbox and its lessons.
+type Scope struct {
+	Project string
+	// Mine adds the tasks without +agent.
+	Mine bool
+	// AllProjects lifts the limit to one project.
+	AllProjects bool
+	// Busy lists the tasks that have work under way, which count as started.
+	Busy []string
+}
+
+// Covers reports whether the task is in the scope, whatever its status.
+func (s Scope) Covers(t taskw.Task) bool {
+	here := s.AllProjects || t.In(s.Project)
+	switch {
+	case IsLesson(t):
+		repo := note(t, repoNote)
+		return s.AllProjects || repo == "" || repo == s.Project
+	case t.Has(taskw.TagInbox):
+		return here || t.Project == ""
+	}
+	return here && (s.Mine || t.Has(taskw.TagAgent))
+}
+
+// Pending returns the tasks in the scope that are pending and meet the test.
+func (s Scope) Pending(tasks []taskw.Task, meets func(taskw.Task) bool) []taskw.Task {
+	var found []taskw.Task
+	for _, t := range tasks {
+		if t.Status == taskw.Pending && s.Covers(t) && meets(t) {
+			found = append(found, t)
+		}
+	}
+	return found
+}
+
+// Started reports whether somebody is working on the task.
+func (s Scope) Started(t taskw.Task) bool {
+	return !t.Start.IsZero() || slices.Contains(s.Busy, t.UUID)
+}
+
+// Label is the short id that a person types for the task.
+func Label(t taskw.Task) string {
+	if t.Number > 0 {
+		return strconv.Itoa(t.Number)
+	}
+	return shortID(t)
+}
+
+func shortID(t taskw.Task) string {
+	if len(t.UUID) == 36 && strings.Count(t.UUID, "-") == 4 {
+		return t.UUID[:8]
+	}
+	return t.UUID
+}
+
+// asleep reports whether the task was put off, on purpose, to a date still to come.
+func asleep(t taskw.Task, now time.Time) bool { return t.Wait.After(now) || t.Scheduled.After(now) }
+
+// graph holds the dependencies among pending tasks of every project.
+type graph struct {
+	blocked    map[string]bool
+	dependents map[string][]string
+}
+
+func newGraph(tasks []taskw.Task) graph {
+	status := make(map[string]taskw.Status, len(tasks))
+	for _, t := range tasks {
+		status[t.UUID] = t.Status
+	}
+	g := graph{map[string]bool{}, map[string][]string{}}
+	for _, t := range tasks {
+		if t.Status != taskw.Pending {
+			continue
+		}
+		g.blocked[t.UUID] = len(t.Blockers) > 0
+		for _, needed := range t.Depends {
+			if s := status[needed]; s == taskw.Pending || s == taskw.Deleted {
+				g.blocked[t.UUID] = true
+				g.dependents[needed] = append(g.dependents[needed], t.UUID)
+			}
+		}
+	}
+	return g
+}
+
+// note returns the rest of the task's last own annotation that starts with kind.
+func note(t taskw.Task, kind string) string {
+	for _, a := range slices.Backward(t.Annotations) {
+		if rest, ok := strings.CutPrefix(a.Text, taskw.OwnPrefix+kind); ok {
+			return rest
+		}
+	}
+	return ""
+}
+
+func own(text string) []string { return []string{taskw.OwnPrefix + text} }
+
+// words splits text into its runs of letters and digits, in lower case.
+func words(text string) []string {
+	return strings.FieldsFunc(strings.ToLower(text), func(r rune) bool {
+		return !unicode.IsLetter(r) && !unicode.IsDigit(r)
+	})
+}
+
+// OneLine joins text into one line without control codes, cut to about limit bytes.
+func OneLine(text string, limit int) string {
+	line := strings.Join(strings.FieldsFunc(strings.ToValidUTF8(text, "\ufffd"), func(r rune) bool {
+		return unicode.IsSpace(r) || unicode.IsControl(r) || unicode.Is(unicode.Bidi_Control, r) || r == '\ufeff'
+	}), " ")
+	if len(line) <= limit {
+		return line
+	}
+	return strings.ToValidUTF8(line[:limit], "") + "…"
+}

@@ -1,0 +1,200 @@
+package gtd
+
+import (
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+	"time"
+
+	"taskwarden/taskw"
+)
+
+// triagedNote starts the annotation that says when and how an old task was kept.
+const triagedNote = "triaged "
+
+// Staleness is the state of the stale gate.
+type Staleness struct {
+	// Count is the number of pending tasks older than the setting.
+	Count int
+	// Shut says that too many of them have had no triage for as long.
+	Shut bool
+	// Why explains a shut gate and the ways through it.
+	Why string
+}
+
+// Stale counts the project's old tasks and says whether new work may start.
+func Stale(tasks []taskw.Task, project string, now time.Time, s Settings) Staleness {
+	old := Old(tasks, Scope{Project: project}, now, s)
+	gate := Staleness{Count: len(old), Shut: len(untriaged(old, now, s)) > s.StaleLimit}
+	if gate.Shut {
+		gate.Why = fmt.Sprintf("%d pending tasks are older than %d days, and the limit is %d: run `taskwarden triage --stale`, or `taskwarden run --ignore-stale`",
+			gate.Count, s.StaleDays, s.StaleLimit)
+	}
+	return gate
+}
+
+// Old returns the pending tasks past the stale age, oldest first. Those put off
+// to a later date, and those kept for good, do not age.
+func Old(tasks []taskw.Task, scope Scope, now time.Time, s Settings) []taskw.Task {
+	old := scope.Pending(tasks, func(t taskw.Task) bool {
+		return ages(t, now) && !t.Entry.IsZero() && now.Sub(t.Entry) > days(s.StaleDays)
+	})
+	slices.SortStableFunc(old, func(a, b taskw.Task) int { return a.Entry.Compare(b.Entry) })
+	return old
+}
+
+func ages(t taskw.Task, now time.Time) bool {
+	return !asleep(t, now) && !t.Has(TagReference) && !(IsLesson(t) && t.Has(TagAccepted))
+}
+
+func untriaged(old []taskw.Task, now time.Time, s Settings) []taskw.Task {
+	return slices.DeleteFunc(slices.Clone(old), func(t taskw.Task) bool {
+		date, _, _ := strings.Cut(note(t, triagedNote), ":")
+		at, err := time.Parse(time.DateOnly, date)
+		return err == nil && now.Sub(at) < days(s.StaleDays)
+	})
+}
+
+// Triaged returns the annotation that exempts an old task from the stale gate for a while.
+func Triaged(now time.Time, why string) string {
+	return taskw.OwnPrefix + triagedNote + now.UTC().Format(time.DateOnly) + ": " + why
+}
+
+// StaleFacts is what stale triage needs to know from outside the queue.
+type StaleFacts struct {
+	// Goals is the text of the goals file.
+	Goals string
+	// Closed reports whether an issue, given as a number or a URL, is closed. It may be nil.
+	Closed func(issue string) bool
+	// Lower lowers a high priority at once, without first asking to close the task soon.
+	Lower bool
+}
+
+// TriageStale decides about each old task by the first rule that fits it.
+func TriageStale(queue taskw.Snapshot, scope Scope, now time.Time, s Settings, facts StaleFacts) []Step {
+	g := newGraph(queue.Tasks)
+	goals := " " + strings.Join(words(facts.Goals), " ") + " "
+	inGoals := func(name string) bool {
+		phrase := strings.Join(words(name), " ")
+		return phrase != "" && strings.Contains(goals, " "+phrase+" ")
+	}
+	named := namedPriorities(queue)
+	high, lowest := named[:len(named)-1], named[len(named)-1]
+	after := func(n int) *time.Time { return new(midnight(now, n)) }
+	dueIn := func(t taskw.Task, n int) *time.Time {
+		if t.Due.After(now) {
+			return nil
+		}
+		return after(n)
+	}
+
+	var steps []Step
+	for _, t := range untriaged(Old(queue.Tasks, scope, now, s), now, s) {
+		kept := func(verb Verb, why string, change taskw.Change) Step {
+			change.Annotate = []string{Triaged(now, string(verb)+", "+why)}
+			return step(t, verb, why, change)
+		}
+		pressing := !g.blocked[t.UUID] && slices.Contains(high, t.Priority)
+		next := []string{TagNext}
+		var decided Step
+		switch {
+		case t.Has(taskw.TagGate):
+			decided = kept(Keep, "a gate", taskw.Change{})
+		case scope.Started(t):
+			decided = kept(Keep, "started", taskw.Change{})
+		case pressing && (facts.Lower || strings.Contains(note(t, triagedNote), string(CloseSoon))):
+			decided = kept(Lower, fmt.Sprintf("priority %s but still not done, now %s", t.Priority, lowest), taskw.Change{Priority: &lowest})
+		case pressing:
+			decided = kept(CloseSoon, "unblocked with priority "+t.Priority, taskw.Change{Due: dueIn(t, 3)})
+		case len(g.dependents[t.UUID]) > 0:
+			decided = kept(MakeNext, "blocks other tasks", taskw.Change{AddTags: next, Due: dueIn(t, 7)})
+		case t.Has(taskw.TagWaiting):
+			decided = kept(FollowUp, "still waiting, comes back "+after(7).Format(time.DateOnly), taskw.Change{Wait: after(7)})
+		case inGoals(t.Description) || inGoals(shortID(t)):
+			decided = kept(MakeNext, "named in "+s.GoalsFile, taskw.Change{AddTags: next})
+		case speculative(t, s):
+			decided = discard(t, Delete, fmt.Sprintf("speculative and %d days old", now.Sub(t.Entry)/day))
+		case allClosed(issues(t), facts.Closed):
+			decided = discard(t, Delete, "closed issue "+strings.Join(issues(t), ", "))
+		default:
+			decided = discard(t, Shelve, fmt.Sprintf("stale, %d days old", now.Sub(t.Entry)/day))
+		}
+		steps = append(steps, decided)
+	}
+	return steps
+}
+
+func discard(t taskw.Task, verb Verb, why string) Step {
+	text := "deleted: " + why
+	if verb == Shelve {
+		text = "moved to the backlog: " + why
+	}
+	return step(t, verb, why, taskw.Change{Move: taskw.Delete, Annotate: own(text)})
+}
+
+func speculative(t taskw.Task, s Settings) bool {
+	text := strings.Join(words(t.Description), " ") + " "
+	return slices.ContainsFunc(s.Speculative, func(word string) bool {
+		phrase := strings.Join(words(word), " ")
+		return phrase != "" && (t.Has(phrase) || strings.HasPrefix(text, phrase+" "))
+	})
+}
+
+var issuePattern = regexp.MustCompile(`(?i)(https?://[\w./-]+/(?:issues|pull)/\d+)\b|(?:(?:^|[\s(\[])#|\bgh-|\bissue +#?)(\d+)\b`)
+
+// issues returns the issues that the task's own words refer to, as numbers or URLs.
+func issues(t taskw.Task) []string {
+	text := t.Description
+	for _, a := range t.Annotations {
+		if !a.Own() {
+			text += "\n" + a.Text
+		}
+	}
+	var issues []string
+	for _, match := range issuePattern.FindAllStringSubmatch(text, -1) {
+		if issue := match[1] + match[2]; !slices.Contains(issues, issue) {
+			issues = append(issues, issue)
+		}
+	}
+	return issues
+}
+
+func allClosed(issues []string, closed func(string) bool) bool {
+	return closed != nil && len(issues) > 0 && !slices.ContainsFunc(issues, func(issue string) bool { return !closed(issue) })
+}
+
+// Prune sends tasks without progress to the backlog and deletes idle speculative
+// ones. It spares gates, started tasks, and whatever a remaining task depends on.
+func Prune(tasks []taskw.Task, scope Scope, now time.Time, s Settings) []Step {
+	var steps []Step
+	going := map[string]bool{}
+	for _, t := range scope.Pending(tasks, func(t taskw.Task) bool {
+		return ages(t, now) && !t.Has(taskw.TagGate) && !scope.Started(t) && !Resurfaced(t, now)
+	}) {
+		// A task that slept could make no progress until it woke.
+		touched := slices.MaxFunc([]time.Time{t.Entry, t.Modified, t.Wait, t.Scheduled}, time.Time.Compare)
+		switch idle := now.Sub(touched); {
+		case touched.IsZero():
+			continue
+		case speculative(t, s) && idle >= days(s.SpeculativeDays):
+			steps = append(steps, discard(t, Delete, fmt.Sprintf("speculative and untouched for %d days", idle/day)))
+		case idle >= days(s.PruneDays):
+			steps = append(steps, discard(t, Shelve, fmt.Sprintf("no progress for %d days", idle/day)))
+		default:
+			continue
+		}
+		going[t.UUID] = true
+	}
+	g := newGraph(tasks)
+	for spared := true; spared; {
+		spared = false
+		for id := range going {
+			if slices.ContainsFunc(g.dependents[id], func(dependent string) bool { return !going[dependent] }) {
+				delete(going, id)
+				spared = true
+			}
+		}
+	}
+	return slices.DeleteFunc(steps, func(s Step) bool { return !going[s.Task.UUID] })
+}
