@@ -1,0 +1,59 @@
+package pane
+
+import (
+	"strings"
+
+	"github.com/charmbracelet/bubbles/cursor"
+	"github.com/charmbracelet/bubbles/textinput"
+	tea "github.com/charmbracelet/bubbletea"
+
+	"taskwarden/tui/internal/text"
+	"taskwarden/tui/internal/theme"
+)
+
+// Input is a line of text being typed, with the usual editing keys. It draws
+// its own cursor, which does not blink and shows without colours too.
+type Input struct{ field textinput.Model }
+
+// NewInput returns an Input that holds value.
+func NewInput(value string) *Input {
+	field := textinput.New()
+	field.KeyMap.Paste.SetEnabled(false) // it would start a clipboard program
+	field.Cursor.SetMode(cursor.CursorStatic)
+	field.Focus()
+	field.SetValue(value)
+	return &Input{field}
+}
+
+// Update takes a key or a paste.
+func (in *Input) Update(msg tea.KeyMsg) { in.field, _ = in.field.Update(msg) }
+
+// Value returns the text without the spaces around it.
+func (in *Input) Value() string { return strings.TrimSpace(in.field.Value()) }
+
+// View returns one line of at most width cells, with the cursor in it.
+func (in *Input) View(width int) string {
+	before, from := in.halves()
+	return text.Cut(text.CutLeft(before, width-2)+from, width)
+}
+
+// Lines returns the text wrapped to width, and the line that the cursor is on.
+func (in *Input) Lines(width int) (lines []string, at int) {
+	before, from := in.halves()
+	lines = text.Wrap(before+from, width)
+	for i, line := range lines {
+		if strings.Contains(line, "\x1b") {
+			return lines, i
+		}
+	}
+	return lines, 0
+}
+
+func (in *Input) halves() (before, fromCursor string) {
+	runes, at := []rune(in.field.Value()+" "), in.field.Position()
+	under := text.Line(string(runes[at]))
+	if under == " " {
+		under = "\u00a0" // wrapping would swallow a plain space
+	}
+	return text.Line(string(runes[:at])), theme.Reverse.Render(under) + text.Line(string(runes[at+1:]))
+}

@@ -1,0 +1,120 @@
+package queue
+
+import (
+	"fmt"
+	"strings"
+
+	"taskwarden/loop/api"
+	"taskwarden/taskw"
+	"taskwarden/tui/internal/text"
+	"taskwarden/tui/internal/theme"
+)
+
+// View implements pane.Pane.
+func (p *Pane) View() string {
+	var out []string
+	for i := p.top; i < len(p.lines) && len(out) < p.room(); i++ {
+		switch l := p.lines[i]; {
+		case l.heading():
+			out = append(out, p.theme.Dim.Render(text.Cut(fmt.Sprintf(" %s %d", text.Line(string(l.row.State)), l.count), p.width)))
+		case i == p.cursor:
+			out = append(out, p.theme.Selected.With(theme.Bold).Render(p.row(l.row, "▌")))
+		default:
+			out = append(out, p.row(l.row, " "))
+		}
+	}
+	if len(out) == 0 {
+		for _, l := range text.Wrap(p.nothing(), p.width-1) {
+			out = append(out, p.theme.Dim.Render(text.Cut(" "+l, p.width)))
+		}
+	}
+	if p.input != nil {
+		out = append(out, make([]string, p.height)...)[:p.height-1]
+		out = append(out, "/"+p.input.View(p.width-1))
+	}
+	return strings.Join(out[:min(len(out), p.height)], "\n")
+}
+
+func (p *Pane) nothing() string {
+	switch {
+	case !p.loaded:
+		return "Reading the queue…"
+	case p.filter != "":
+		return "No task matches. esc clears the filter."
+	}
+	return "This project has no +agent tasks. n adds one."
+}
+
+func (p *Pane) row(row *api.Row, marker string) string {
+	sign, style := p.look(row.State)
+	label, title := text.Line(row.Label), text.Line(row.Title)
+	left := p.theme.Accent.Render(marker) + style.Render(sign) + " "
+	if row.State == api.StateDone {
+		left += p.theme.Dim.Render(title)
+	} else {
+		left += p.theme.Dim.Render(text.Spaces(p.labelWidth-text.Width(label))+label) + " " + title
+	}
+
+	// The title keeps at least half of the line; the figures go first.
+	right := style.Render(text.Cut(text.Line(p.state(row)), p.width*2/5))
+	for _, figure := range []string{text.Line(row.Priority), p.worked(row), text.Cost(row.Usage.USD, row.Usage.Tokens())} {
+		if figure != "" && text.Width(right)+text.Width(figure)+3 <= max(p.width/2, p.width-text.Width(left)) {
+			right += " " + p.theme.Dim.Render(figure)
+		}
+	}
+	if all := text.Line(tags(row)); all != "" && text.Width(left)+text.Width(right)+6 < p.width {
+		left += " " + p.theme.Code.Render(all)
+	}
+	return text.Spread(left, right+" ", p.width)
+}
+
+func (p *Pane) look(state api.State) (sign string, style theme.Style) {
+	switch state {
+	case api.StateHeld:
+		return "⚑", p.theme.Warn
+	case api.StateRunning:
+		return "▶", p.theme.Accent
+	case api.StateBlocked:
+		return "⊘", p.theme.Dim
+	case api.StateDone:
+		return "✓", p.theme.Good
+	}
+	return "○", ""
+}
+
+// state says in a few words what the row is doing or waiting for.
+func (p *Pane) state(row *api.Row) string {
+	switch left := row.Until.Sub(p.now()); {
+	case row.Hold != nil:
+		return string(row.Hold.Reason)
+	case left > 0:
+		return text.Join("◷ "+text.Elapsed(left), row.Waits)
+	case row.Waits != "":
+		return row.Waits
+	case row.State == api.StateDone:
+		return row.Commit[:min(len(row.Commit), 7)]
+	}
+	return row.Phase
+}
+
+func (p *Pane) worked(row *api.Row) string {
+	worked := row.Worked
+	if !row.Since.IsZero() {
+		worked += p.now().Sub(row.Since)
+	}
+	if worked <= 0 {
+		return ""
+	}
+	return text.Elapsed(worked)
+}
+
+// tags leaves out +agent, which every row has.
+func tags(row *api.Row) string {
+	var shown []string
+	for _, tag := range row.Tags {
+		if tag != taskw.TagAgent {
+			shown = append(shown, "+"+tag)
+		}
+	}
+	return strings.Join(shown, " ")
+}

@@ -1,0 +1,192 @@
+package transcript
+
+import (
+	"regexp"
+	"strings"
+
+	"taskwarden/loop/api"
+	"taskwarden/tui/internal/text"
+	"taskwarden/tui/internal/theme"
+)
+
+// block is what folds, is copied and is drawn as one: a stretch of text, a call
+// with its result, or a single entry.
+type block struct {
+	api.Entry
+	// first and last are the indexes of the entries that it was made from.
+	first, last int
+	result      *api.Entry
+	// inFence marks text that goes on inside an earlier block's code fence.
+	inFence bool
+	// toggled turns the block from its usual state, folded or not, to the other.
+	toggled bool
+
+	lines []string
+}
+
+// A long text is split, so that a new word never redraws much. The splits go
+// by entry index, so that they stay put when earlier pages arrive.
+const (
+	textEntries = 64
+	textBytes   = 8 << 10
+)
+
+// group makes blocks of the entries that start at index from. owners gives the
+// block of each entry.
+func group(entries []api.Entry, from int) (blocks []*block, owners []int) {
+	calls := map[string]int{}
+	for i := 0; i < len(entries); i++ {
+		entry := &entries[i]
+		if at, called := calls[entry.Call]; called && entry.Kind == api.EntryResult {
+			blocks[at].result, blocks[at].last = entry, from+i
+			owners = append(owners, at)
+			delete(calls, entry.Call)
+			continue
+		}
+		b := &block{Entry: *entry, first: from + i, last: from + i}
+		switch entry.Kind {
+		case api.EntryTool:
+			calls[entry.Call] = len(blocks)
+		case api.EntryText:
+			if n := len(blocks); n > 0 && blocks[n-1].Kind == api.EntryText {
+				b.inFence = blocks[n-1].inFence != (strings.Count("\n"+blocks[n-1].Text, "\n```")%2 == 1)
+			}
+			var taken int
+			b.Text, taken = joinText(entries[i:], from+i)
+			i, b.last = i+taken-1, b.first+taken-1
+		}
+		for range b.last - b.first + 1 {
+			owners = append(owners, len(blocks))
+		}
+		blocks = append(blocks, b)
+	}
+	return blocks, owners
+}
+
+func joinText(entries []api.Entry, from int) (joined string, taken int) {
+	var b strings.Builder
+	for ; taken < len(entries) && entries[taken].Kind == api.EntryText; taken++ {
+		long := (from+taken)/textEntries > from/textEntries || b.Len() > textBytes
+		if long && strings.HasSuffix(b.String(), "\n") && !inReply(b.String()) || b.Len() > 4*textBytes {
+			break
+		}
+		b.WriteString(entries[taken].Text)
+	}
+	return b.String(), taken
+}
+
+func inReply(s string) bool {
+	return strings.LastIndex(s, "_START -->") > strings.LastIndex(s, "_END -->")
+}
+
+var (
+	replyBlock = regexp.MustCompile(`(?s)<!-- AGENT_([A-Z]+)_START -->(.*?)(?:<!-- AGENT_[A-Z]+_END -->\n?|$)`)
+	replyGist  = regexp.MustCompile(`"(?:status|verdict)"\s*:\s*"(\w+)"`)
+)
+
+// A failed check shows its output unasked.
+func (b *block) unfolded() bool { return b.toggled != (b.Kind == api.EntryCheck && b.Failed) }
+
+// render returns at least one line.
+func (b *block) render(t *theme.Theme, width int) []string {
+	var lines []string
+	switch b.Kind {
+	case api.EntryPhase:
+		head := "━━ " + text.Line(b.Text) + " "
+		lines = []string{t.Accent.With(theme.Bold).Render(head) + t.Accent.Render(strings.Repeat("━", max(width-text.Width(head), 0)))}
+	case api.EntryText:
+		lines = b.renderText(t, width)
+	case api.EntryTool, api.EntryResult, api.EntryCheck:
+		lines = b.renderCall(t, width)
+	case api.EntryUser:
+		lines = indent(styled(text.Block(b.Text), t.Warn, width-5), t.Warn.With(theme.Bold).Render("you: "), "     ")
+	default:
+		lines = styled(text.Output(b.Text), t.Dim, width)
+	}
+	if len(lines) == 0 {
+		return []string{""}
+	}
+	return lines
+}
+
+// renderText folds the summaries and verdicts, which are meant for the supervisor.
+func (b *block) renderText(t *theme.Theme, width int) []string {
+	var lines []string
+	rest := b.Text
+	if b.inFence {
+		rest = "```\n" + rest
+	} else if strings.HasPrefix(rest, "\n") {
+		lines = append(lines, "")
+	}
+	for {
+		at := replyBlock.FindStringSubmatchIndex(rest)
+		if at == nil {
+			break
+		}
+		head, body := strings.ToLower(rest[at[2]:at[3]]), strings.TrimSpace(rest[at[4]:at[5]])
+		if gist := replyGist.FindStringSubmatch(body); gist != nil {
+			head += ": " + gist[1]
+		}
+		lines = append(lines, renderMarkdown(t, rest[:at[0]], width)...)
+		lines = append(lines, t.Dim.Render("◆ "+head))
+		if b.unfolded() {
+			lines = append(lines, quoted(t, body, t.Dim, width)...)
+		}
+		rest = rest[at[1]:]
+	}
+	lines = append(lines, renderMarkdown(t, rest, width)...)
+	if strings.HasSuffix(rest, "\n\n") {
+		lines = append(lines, "")
+	}
+	return lines
+}
+
+func (b *block) renderCall(t *theme.Theme, width int) []string {
+	name, input, result := b.Tool, b.Text, b.result
+	switch b.Kind {
+	case api.EntryCheck:
+		name, input, result = "Check", "", &b.Entry
+	case api.EntryResult:
+		name, input, result = "Result", "", &b.Entry
+	}
+	sign, style, outcome := "○", t.Dim, ""
+	if result != nil {
+		sign, style, outcome = "●", t.Good, "ok"
+		if result.Failed {
+			sign, style, outcome = "✗", t.Bad, "failed"
+		}
+		if result.Took > 0 {
+			outcome += " " + text.Duration(result.Took)
+		}
+	}
+	head := style.Render(sign) + " " + theme.Bold.Render(text.Line(name)) + " " + text.Line(b.Title)
+	if result != nil && !result.Failed {
+		style = t.Dim
+	}
+	lines := []string{text.Spread(head, style.Render(outcome), width)}
+	if b.unfolded() {
+		lines = append(lines, quoted(t, input, t.Code, width)...)
+		if result != nil {
+			lines = append(lines, quoted(t, result.Text, "", width)...)
+		}
+	}
+	return lines
+}
+
+func quoted(t *theme.Theme, raw string, style theme.Style, width int) []string {
+	bar := t.Border.Render("  │ ")
+	return indent(styled(text.Output(raw), style, width-4), bar, bar)
+}
+
+// plain is the block as it is copied: unwrapped, and harmless to paste.
+func (b *block) plain() string {
+	parts := []string{b.Title, b.Text}
+	if b.result != nil {
+		parts = append(parts, b.result.Text)
+	}
+	between := strings.Split(strings.TrimSpace(strings.Join(parts, "\n")), "\t")
+	for i := range between {
+		between[i] = text.Output(between[i])
+	}
+	return strings.Join(between, "\t")
+}
