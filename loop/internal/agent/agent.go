@@ -1,0 +1,237 @@
+// Package agent runs coding agents' command-line programs and turns what they
+// print into transcript entries and one classified Outcome.
+//
+// To add an agent, write a file with its adapter and list it in adapters.
+package agent
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"taskwarden/loop/api"
+	"taskwarden/loop/internal/proc"
+)
+
+// adapters is in the order of detection.
+var adapters = []*adapter{&claude, &codex, &gemini, &opencode, &amp, &command}
+
+// Settings choose an agent and say how to call it.
+type Settings struct {
+	// Use is one of Names. Empty means "command" when Command is set, else Detect.
+	Use string `toml:"use"`
+	// Command is the program, for "command"; for another agent it replaces the CLI's usual name.
+	Command []string `toml:"command"`
+	Model   string   `toml:"model"`
+	// Models go before Model, for a task that has a brainpower.
+	Models Models   `toml:"models"`
+	Args   []string `toml:"args"`
+	// Wrapper goes in front of the whole command line; {workspace} and {temp} in it are replaced.
+	Wrapper []string `toml:"wrapper"`
+	// Bare runs the CLI without the user's own hooks and plugins.
+	Bare bool `toml:"bare"`
+}
+
+// Models names a model for each brainpower.
+type Models struct {
+	L string `toml:"L"`
+	M string `toml:"M"`
+	H string `toml:"H"`
+}
+
+func (s Settings) model(brainpower string) string {
+	byPower := map[string]string{"L": s.Models.L, "M": s.Models.M, "H": s.Models.H}
+	if model := byPower[strings.ToUpper(brainpower)]; model != "" {
+		return model
+	}
+	return s.Model
+}
+
+// Spawner starts an agent's process, perhaps confined and traced.
+type Spawner interface {
+	Start(ctx context.Context, spec proc.Spec) (*proc.Process, error)
+}
+
+// Agent is a configured agent. It is safe for concurrent use.
+type Agent interface {
+	// Name is one of Names.
+	Name() string
+	// Run works one phase, and returns once the agent's whole process tree has ended.
+	Run(ctx context.Context, req Request, spawner Spawner, emit func(api.Entry)) Outcome
+	// Resumes reports whether Request.Session has any effect.
+	Resumes() bool
+	// StatePaths lists the files and folders that a sandbox must let the CLI write.
+	// Run sets the environment that keeps its other writes in
+	// Request.TempDir.
+	StatePaths() []string
+	// Interactive is the command that opens a conversation on a terminal, in its
+	// workspace. It is nil for an agent that has none.
+	Interactive(session string) []string
+}
+
+// adapter is all that is particular to one CLI.
+type adapter struct {
+	name   string
+	tested string // the version that the conformance suite runs
+	// install and login tell the user what to do.
+	install, login string
+	skills         func() string
+	// stateDirs are made before a run; stateFiles are the CLI's to make.
+	stateDirs, stateFiles func() []string
+
+	launch func(call) (launch, error)
+	open   func(session string) []string
+	// decoder returns the reader of one run's JSON lines; nil means plain text.
+	decoder func(*turn) func(line []byte)
+	// watchLog sees each line of stderr, for a CLI whose events leave something out.
+	watchLog func(t *turn, line string)
+	// explain classifies a failed exit, where the events do not or not fully.
+	explain func(t *turn, exit int, stderr string)
+}
+
+// call is a Request with the settings that apply to it.
+type call struct {
+	Request
+	model string
+	bare  bool
+	extra []string
+}
+
+// launch is what follows the program's name, and what is added to its environment.
+type launch struct{ args, env []string }
+
+// flag adds an option, unless its value is empty.
+func (l *launch) flag(name, value string) {
+	if value != "" {
+		l.add(name, value)
+	}
+}
+
+func (l *launch) add(args ...string) { l.args = append(l.args, args...) }
+
+type configured struct {
+	*adapter
+	settings Settings
+}
+
+// New checks the settings and returns their agent.
+func New(s Settings) (Agent, error) {
+	if s.Use == "" && len(s.Command) > 0 {
+		s.Use = command.name
+	}
+	if s.Use == "" {
+		var err error
+		if s.Use, err = Detect(); err != nil {
+			return nil, err
+		}
+	}
+	a, err := named(s.Use)
+	if err != nil {
+		return nil, err
+	}
+	if len(s.Command) == 0 {
+		if a == &command {
+			return nil, errors.New(`use = "command" needs the program too, such as command = ["./my-agent"]`)
+		}
+		s.Command = []string{a.name}
+	}
+	if missing(s.Command[0]) && len(s.Wrapper) == 0 {
+		return nil, fmt.Errorf("the agent's program %q was not found: %s", s.Command[0], a.install)
+	}
+	if len(s.Wrapper) > 0 && missing(s.Wrapper[0]) {
+		return nil, fmt.Errorf("the agent's wrapper %q was not found: install it, or change wrapper", s.Wrapper[0])
+	}
+	return configured{a, s}, nil
+}
+
+// missing cannot tell for a relative path, which is looked up in the workspace.
+func missing(program string) bool {
+	if strings.Contains(program, "/") && !filepath.IsAbs(program) {
+		return false
+	}
+	_, err := exec.LookPath(program)
+	return err != nil
+}
+
+func named(name string) (*adapter, error) {
+	for _, a := range adapters {
+		if a.name == word(name) {
+			return a, nil
+		}
+	}
+	return nil, fmt.Errorf("there is no agent %q: use one of %s", name, strings.Join(Names(), ", "))
+}
+
+// Names lists the agents, "command" last.
+func Names() []string {
+	names := make([]string, len(adapters))
+	for i, a := range adapters {
+		names[i] = a.name
+	}
+	return names
+}
+
+// SkillDir returns the folder where the named agent looks for skills, and for an
+// empty name the one that agents share.
+func SkillDir(name string) (string, error) {
+	if _, err := os.UserHomeDir(); err != nil {
+		return "", err
+	}
+	if name == "" {
+		return sharedSkills(), nil
+	}
+	a, err := named(name)
+	if err != nil {
+		return "", err
+	}
+	return a.skills(), nil
+}
+
+func (c configured) Name() string  { return c.name }
+func (c configured) Resumes() bool { return c.open != nil }
+
+func (c configured) StatePaths() []string {
+	return slices.Concat(paths(c.stateDirs), paths(c.stateFiles))
+}
+
+func (c configured) Interactive(session string) []string {
+	if c.open == nil || session == "" {
+		return nil
+	}
+	return slices.Concat(c.settings.Command, c.open(session))
+}
+
+// paths leaves out what is relative for want of a HOME.
+func paths(list func() []string) []string {
+	if list == nil {
+		return nil
+	}
+	return slices.DeleteFunc(list(), func(path string) bool { return !filepath.IsAbs(path) })
+}
+
+// folder is the value of the variable, or else the path under the user's home.
+func folder(variable, underHome string) string {
+	if dir := os.Getenv(variable); filepath.IsAbs(dir) {
+		return dir
+	}
+	return inHome(underHome)
+}
+
+func inHome(path string) string { return filepath.Join(os.Getenv("HOME"), path) }
+
+func sharedSkills() string { return inHome(".agents/skills") }
+
+// xdgDirs lists a program's folders for data, state, cache and settings.
+func xdgDirs(program string) []string {
+	return []string{
+		filepath.Join(folder("XDG_DATA_HOME", ".local/share"), program),
+		filepath.Join(folder("XDG_STATE_HOME", ".local/state"), program),
+		filepath.Join(folder("XDG_CACHE_HOME", ".cache"), program),
+		filepath.Join(folder("XDG_CONFIG_HOME", ".config"), program),
+	}
+}

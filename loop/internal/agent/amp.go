@@ -1,0 +1,61 @@
+package agent
+
+import (
+	"bytes"
+	"path/filepath"
+)
+
+// amp is written from its documentation: its service cannot be scripted.
+var amp = adapter{
+	name:    "amp",
+	tested:  "0.0.1790142911",
+	install: "install it with `npm install -g @ampcode/cli`",
+	login:   "run `amp login`, or set AMP_API_KEY",
+	skills:  func() string { return filepath.Join(folder("XDG_CONFIG_HOME", ".config"), "agents/skills") },
+
+	stateDirs: func() []string { return xdgDirs("amp") },
+	launch:    launchAmp,
+	open:      func(session string) []string { return []string{"threads", "continue", session} },
+	decoder: func(t *turn) func([]byte) {
+		read := newClaudeStream(t)
+		return func(line []byte) {
+			// It would wait for a login in the browser.
+			if !t.began && bytes.HasPrefix(line, []byte("No API key found")) {
+				t.giveUp(Auth, "No API key found")
+			}
+			read(line)
+		}
+	},
+	explain: func(t *turn, _ int, stderr string) {
+		switch {
+		case t.began:
+		case mentions(stderr, "api key"):
+			t.fail(Auth, stderr)
+		case t.req.Session != "" && mentions(stderr, "thread") && mentions(stderr, "not found", "does not exist"):
+			t.fail(SessionLost, stderr)
+		}
+	},
+}
+
+const ampReadOnly = `{"amp.tools.enable": ["Read", "Grep", "glob", "finder"], "amp.updates.mode": "disabled"}`
+
+func launchAmp(c call) (launch, error) {
+	var l launch
+	if c.Session != "" {
+		l.add("threads", "continue", c.Session)
+	}
+	l.add("-x", "--stream-json", "--no-archive-after-execute")
+	if c.ReadOnly || c.bare {
+		path, settings := filepath.Join(c.TempDir, "amp-settings.json"), "{}"
+		if c.ReadOnly {
+			settings = ampReadOnly
+		}
+		if err := writeFresh(path, settings); err != nil {
+			return l, err
+		}
+		l.add("--settings-file", path)
+	}
+	l.flag("-m", c.model)
+	l.add(c.extra...)
+	return l, nil
+}

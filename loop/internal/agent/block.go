@@ -1,0 +1,176 @@
+package agent
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"fmt"
+
+	"taskwarden/loop/api"
+)
+
+const (
+	maxBlock = 256 << 10
+	// maxMarkerLine leaves room for indentation around a marker.
+	maxMarkerLine = 128
+)
+
+// blockName is the word in the markers of the block that ends a phase.
+func blockName(phase api.Step) string {
+	switch phase {
+	case api.StepReview:
+		return "REVIEW"
+	case api.StepPlan:
+		return "PLAN"
+	case api.StepSweep:
+		return "SWEEP"
+	case api.StepAnswer:
+		return ""
+	default:
+		return "SUMMARY"
+	}
+}
+
+// blockScanner finds the text between marker lines, in text of any length.
+type blockScanner struct {
+	start, end string
+	found      func(body []byte, err error)
+
+	line   []byte // the present line, until it is too long for a marker
+	inside bool
+	body   []byte
+	size   int // of the body, kept or not
+}
+
+func newBlockScanner(name string, found func([]byte, error)) *blockScanner {
+	return &blockScanner{start: "<!-- AGENT_" + name + "_START -->", end: "<!-- AGENT_" + name + "_END -->", found: found}
+}
+
+func (s *blockScanner) write(text []byte) {
+	for piece := range bytes.Lines(text) {
+		s.line = append(s.line, piece[:min(len(piece), maxMarkerLine-len(s.line))]...)
+		if s.inside {
+			if s.size += len(piece); s.size <= maxBlock {
+				s.body = append(s.body, piece...)
+			}
+		}
+		if piece[len(piece)-1] == '\n' {
+			s.endLine()
+		}
+	}
+}
+
+func (s *blockScanner) endLine() {
+	line := s.line
+	s.line = s.line[:0]
+	if len(line) == maxMarkerLine {
+		return
+	}
+	switch marker := bytes.TrimSpace(bytes.TrimPrefix(line, []byte("\ufeff"))); {
+	case string(marker) == s.start:
+		s.inside, s.body, s.size = true, s.body[:0], 0
+	case string(marker) == s.end && s.inside:
+		s.inside = false
+		if s.size > maxBlock {
+			s.found(nil, fmt.Errorf("it is over %d KiB", maxBlock>>10))
+			return
+		}
+		s.found(canonical(s.body[:len(s.body)-len(line)]), nil)
+	}
+}
+
+func (s *blockScanner) close() {
+	s.endLine()
+	if s.inside {
+		s.inside = false
+		s.found(nil, fmt.Errorf("it has no line %s", s.end))
+	}
+}
+
+// canonical returns a copy of a block's body without the code fence that models
+// like to add, and without layout.
+func canonical(body []byte) []byte {
+	body = bytes.TrimSpace(body)
+	if bytes.HasPrefix(body, []byte("```")) {
+		_, body, _ = bytes.Cut(body, []byte("\n"))
+		body = bytes.TrimSuffix(body, []byte("```"))
+	}
+	var compact bytes.Buffer
+	if json.Compact(&compact, body) != nil {
+		return bytes.Join(bytes.Fields(body), []byte(" "))
+	}
+	return compact.Bytes()
+}
+
+// reply reads an agent's own text and keeps the last block that counts.
+type reply struct {
+	*blockScanner
+	phase  api.Step
+	task   string
+	quoted map[string]bool // the blocks of the prompt
+
+	last    Outcome // only its blocks and Problem
+	counted bool
+}
+
+func newReply(req Request) *reply {
+	r := &reply{phase: req.Phase, task: req.Task, quoted: map[string]bool{}}
+	name := blockName(req.Phase)
+	inPrompt := newBlockScanner(name, func(body []byte, _ error) { r.quoted[string(body)] = true })
+	inPrompt.write([]byte(req.Prompt))
+	inPrompt.close()
+
+	r.blockScanner = newBlockScanner(name, r.judge)
+	r.last.Problem = fmt.Sprintf("the reply has no block between the lines %s and %s", r.start, r.end)
+	return r
+}
+
+var errQuoted = errors.New("it only repeats the one in the prompt")
+
+// judge lets a malformed block replace a good one, so that a reviewer's garbled
+// second thoughts never leave its first approval standing.
+func (r *reply) judge(body []byte, err error) {
+	var read Outcome
+	switch {
+	case err != nil:
+	case r.quoted[string(body)]:
+		err = errQuoted
+	case r.phase == api.StepReview:
+		read.Verdict, err = parseVerdict(body, r.task)
+	case r.phase == api.StepPlan || r.phase == api.StepSweep:
+		if err = json.Unmarshal(body, &struct{}{}); err == nil {
+			read.Block = body
+		}
+	default:
+		read.Summary, err = parseSummary(body, r.task)
+	}
+	foreign := errors.Is(err, errQuoted) || errors.Is(err, errOtherTask)
+	if foreign && r.counted {
+		return
+	}
+	if err != nil {
+		read.Problem = fmt.Sprintf("the block after %s was refused: %s", r.start, plainly(err))
+	}
+	r.last, r.counted = read, !foreign
+}
+
+func plainly(err error) string {
+	if wrong, ok := errors.AsType[*json.UnmarshalTypeError](err); ok {
+		if wrong.Field == "" {
+			return "it is not a JSON object"
+		}
+		return fmt.Sprintf("its field %q must not be a JSON %s", wrong.Field, wrong.Value)
+	}
+	if _, ok := errors.AsType[*json.SyntaxError](err); ok {
+		return "it is not valid JSON: " + err.Error()
+	}
+	return err.Error()
+}
+
+func (r *reply) deliver(to *Outcome) {
+	if blockName(r.phase) == "" {
+		return
+	}
+	r.close()
+	to.Summary, to.Verdict, to.Block, to.Problem = r.last.Summary, r.last.Verdict, r.last.Block, r.last.Problem
+}

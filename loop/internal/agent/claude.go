@@ -1,0 +1,53 @@
+package agent
+
+import (
+	"os"
+	"path/filepath"
+	"strconv"
+)
+
+var claude = adapter{
+	name:    "claude",
+	tested:  "2.1.358",
+	install: "install it with `npm install -g @anthropic-ai/claude-code`",
+	login:   "run `claude` and type /login, or set ANTHROPIC_API_KEY",
+	skills:  func() string { return filepath.Join(claudeHome(), "skills") },
+
+	stateDirs:  func() []string { return []string{claudeHome()} },
+	stateFiles: func() []string { return []string{filepath.Join(folder("CLAUDE_CONFIG_DIR", ""), ".claude.json")} },
+	launch:     launchClaude,
+	open:       func(session string) []string { return []string{"--resume", session} },
+	decoder:    newClaudeStream,
+}
+
+func claudeHome() string { return folder("CLAUDE_CONFIG_DIR", ".claude") }
+
+func launchClaude(c call) (launch, error) {
+	// A background task would keep the CLI alive after its result.
+	l := launch{env: []string{"CLAUDE_CODE_DISABLE_BACKGROUND_TASKS=1"}}
+	if c.TempDir != "" {
+		l.env = append(l.env, "CLAUDE_CODE_TMPDIR="+c.TempDir)
+	}
+	l.add("-p", "--output-format", "stream-json", "--verbose", "--include-partial-messages")
+	switch {
+	case c.ReadOnly:
+		// In this mode the shell runs only what the CLI knows to be reading, such as git diff.
+		l.add("--tools", "Read,Grep,Glob,Bash", "--allowedTools", "Read,Grep,Glob", "--permission-mode", "dontAsk")
+	case os.Geteuid() == 0:
+		// The CLI refuses bypassPermissions to root, so the tools are allowed by name.
+		l.add("--allowedTools", "Bash,Read,Edit,Write,NotebookEdit,WebFetch,WebSearch", "--permission-mode", "acceptEdits")
+	default:
+		l.add("--permission-mode", "bypassPermissions")
+	}
+	if c.bare {
+		// Not --bare, which ignores the user's login too.
+		l.add("--setting-sources", "project,local", "--strict-mcp-config")
+	}
+	if c.MaxUSD > 0 {
+		l.add("--max-budget-usd", strconv.FormatFloat(c.MaxUSD, 'f', -1, 64))
+	}
+	l.flag("--model", c.model)
+	l.flag("--resume", c.Session)
+	l.add(c.extra...)
+	return l, nil
+}

@@ -1,0 +1,108 @@
+package agent
+
+import (
+	"cmp"
+	"encoding/json"
+	"path/filepath"
+	"strconv"
+	"time"
+
+	"taskwarden/loop/api"
+)
+
+var opencode = adapter{
+	name:    "opencode",
+	tested:  "1.19.5",
+	install: "install it with `npm install -g opencode-ai`",
+	login:   "run `opencode auth login`",
+	skills:  func() string { return filepath.Join(folder("XDG_CONFIG_HOME", ".config"), "opencode/skills") },
+
+	stateDirs: func() []string { return xdgDirs("opencode") },
+	launch:    launchOpencode,
+	open:      func(session string) []string { return []string{"--session", session} },
+	decoder:   func(t *turn) func([]byte) { return func(line []byte) { readOpencode(t, line) } },
+	explain: func(t *turn, _ int, stderr string) {
+		if !t.began && mentions(stderr, "session not found") {
+			t.fail(SessionLost, stderr)
+		}
+	},
+}
+
+func launchOpencode(c call) (launch, error) {
+	var l launch
+	// Without a title it pays the model for one. Only the log tells of its retries.
+	l.add("run", "--format", "json", "--auto", "--title", "taskwarden "+c.Task, "--print-logs", "--log-level", "ERROR")
+	if c.ReadOnly {
+		l.env = []string{`OPENCODE_PERMISSION={"edit":"deny","bash":"deny"}`}
+	}
+	if c.bare {
+		l.add("--pure")
+	}
+	l.flag("-m", c.model)
+	l.flag("-s", c.Session)
+	l.add(c.extra...)
+	return l, nil
+}
+
+type opencodeEvent struct {
+	Type, SessionID string
+	Part            struct {
+		Text, Tool, CallID, Reason string
+		State                      struct {
+			Status, Output, Error string
+			Input                 json.RawMessage
+			Metadata              struct{ Exit int }
+			Time                  struct{ Start, End int64 }
+		}
+		Cost   float64
+		Tokens struct {
+			Input, Output, Reasoning int64
+			Cache                    struct{ Write int64 }
+		}
+	}
+	Error struct {
+		Name string
+		Data struct {
+			Message, ResponseBody string
+			StatusCode            int
+			ResponseHeaders       struct {
+				RetryAfter string `json:"retry-after"`
+			}
+		}
+	}
+}
+
+func readOpencode(t *turn, line []byte) {
+	var e opencodeEvent
+	if !t.decode(line, &e) {
+		return
+	}
+	t.joined(e.SessionID)
+	switch part := e.Part; e.Type {
+	case "step_start":
+		t.ended = false
+	case "text":
+		t.message(part.Text)
+	case "tool_use":
+		// A call is only reported once it is over.
+		state := part.State
+		t.tool(part.CallID, part.Tool, state.Input)
+		if _, timed := t.calls[part.CallID]; timed {
+			t.calls[part.CallID] = time.Now().Add(time.Duration(state.Time.Start-state.Time.End) * time.Millisecond)
+		}
+		t.result(part.CallID, cmp.Or(state.Output, state.Error), state.Status == "error" || state.Metadata.Exit != 0)
+	case "step_finish":
+		tokens := part.Tokens
+		t.used(t.usage.Plus(api.Usage{InputTokens: tokens.Input + tokens.Cache.Write, OutputTokens: tokens.Output + tokens.Reasoning, USD: part.Cost}))
+		if part.Reason == "stop" {
+			t.succeed()
+		}
+	case "error":
+		data := e.Error.Data
+		if seconds, err := strconv.Atoi(data.ResponseHeaders.RetryAfter); err == nil {
+			t.resetAt = time.Now().Add(time.Duration(seconds) * time.Second)
+		}
+		named := map[string]Failure{"ProviderAuthError": Auth, "ContextOverflowError": ContextFull}[e.Error.Name]
+		t.fail(cmp.Or(named, classify(data.StatusCode, data.Message+" "+data.ResponseBody)), cmp.Or(data.Message, e.Error.Name))
+	}
+}

@@ -1,0 +1,252 @@
+package agent
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"taskwarden/loop/api"
+	"taskwarden/loop/internal/proc"
+)
+
+const (
+	// exitGrace is how long a CLI may live on after its final event. Without a
+	// block it gets longer, because it may yet go on.
+	exitGrace         = 5 * time.Second
+	exitGraceNoBlock  = time.Minute
+	maxStderrInReport = maxDetail - 200
+)
+
+var errTimeout = errors.New("the agent's time is up")
+
+// run reads one process's output into its turn.
+type run struct {
+	adapter *adapter
+	stop    func()
+
+	mu     sync.Mutex // stdout and stderr arrive side by side
+	turn   *turn
+	events *lineReader // nil for plain text
+	stderr tail
+	// logLine is stderr's unfinished line.
+	logLine []byte
+	grace   *time.Timer
+}
+
+func (c configured) Run(ctx context.Context, req Request, spawner Spawner, emit func(api.Entry)) Outcome {
+	if !c.Resumes() || req.Session == "" {
+		req.Session, req.Prior = "", api.Usage{}
+	}
+	if !validSession(req.Session) {
+		return Outcome{Failure: SessionLost, Detail: fmt.Sprintf("%q is not a conversation's id", head(req.Session, 80))}
+	}
+	unstarted := func(err error) Outcome {
+		out := Outcome{Failure: Startup, Detail: fmt.Sprintf("%s did not start: %v", c.name, err), Session: req.Session, Total: req.Prior}
+		if ctx.Err() != nil {
+			out.Failure = Interrupted
+		}
+		return out
+	}
+	spec, err := c.spec(req)
+	if err != nil {
+		return unstarted(err)
+	}
+
+	running, stop := context.WithCancelCause(ctx)
+	defer stop(nil)
+	if req.Timeout > 0 {
+		defer time.AfterFunc(req.Timeout, func() { stop(errTimeout) }).Stop()
+	}
+	r := newRun(c.adapter, req, emit, func() { stop(nil) })
+	spec.Stdout, spec.Stderr = writerFunc(r.readStdout), writerFunc(r.readStderr)
+	process, err := spawner.Start(running, spec)
+	if err != nil {
+		return unstarted(err)
+	}
+	exit := process.Wait()
+	return r.finish(exit, errors.Is(context.Cause(running), errTimeout))
+}
+
+func (c configured) spec(req Request) (proc.Spec, error) {
+	for _, dir := range paths(c.stateDirs) {
+		if err := os.MkdirAll(dir, 0o700); err != nil {
+			return proc.Spec{}, err
+		}
+	}
+	env := []string{"TASKWARDEN_TASK=" + req.Task, "TASKWARDEN_PHASE=" + string(req.Phase)}
+	req.TempDir = cmp.Or(req.TempDir, os.TempDir())
+	if err := os.MkdirAll(req.TempDir, 0o700); err != nil {
+		return proc.Spec{}, err
+	}
+	l, err := c.launch(call{Request: req, model: c.settings.model(req.Brainpower), bare: c.settings.Bare, extra: c.settings.Args})
+	if err != nil {
+		return proc.Spec{}, err
+	}
+	places := strings.NewReplacer("{workspace}", req.Dir, "{temp}", req.TempDir)
+	var wrapper []string
+	for _, arg := range c.settings.Wrapper {
+		wrapper = append(wrapper, places.Replace(arg))
+	}
+	return proc.Spec{
+		Argv:        slices.Concat(wrapper, c.settings.Command, l.args),
+		Dir:         req.Dir,
+		Env:         slices.Concat(proc.Environ(), env, l.env, req.Env),
+		Stdin:       strings.NewReader(req.Prompt),
+		IdleTimeout: req.IdleTimeout,
+	}, nil
+}
+
+func newRun(a *adapter, req Request, emit func(api.Entry), stop func()) *run {
+	r := &run{adapter: a, stop: stop, turn: newTurn(req, emit), stderr: tail{limit: maxStderrInReport}}
+	if a.decoder != nil {
+		r.events = &lineReader{deliver: a.decoder(r.turn)}
+	}
+	return r
+}
+
+type writerFunc func([]byte)
+
+func (f writerFunc) Write(p []byte) (int, error) {
+	f(p)
+	return len(p), nil
+}
+
+func (r *run) readStdout(p []byte) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.events != nil {
+		r.events.write(p)
+	} else {
+		r.turn.text(p)
+	}
+	r.turn.flush()
+	r.watch()
+}
+
+func (r *run) readStderr(p []byte) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.stderr.write(p)
+	r.logLine = append(r.logLine, p...)
+	whole := bytes.LastIndexByte(r.logLine, '\n') + 1
+	if len(r.logLine)-whole > api.MaxEntryText {
+		whole = len(r.logLine)
+	}
+	lines := string(r.logLine[:whole])
+	r.logLine = r.logLine[:copy(r.logLine, r.logLine[whole:])]
+	r.turn.log(lines)
+	if r.adapter.watchLog != nil {
+		for line := range strings.Lines(lines) {
+			r.adapter.watchLog(r.turn, line)
+		}
+	}
+	r.watch()
+}
+
+// watch stops a CLI that has nothing more to give.
+func (r *run) watch() {
+	t := r.turn
+	if limit := t.req.MaxUSD; limit > 0 && t.usage.USD >= limit && !t.ended {
+		t.giveUp(Budget, fmt.Sprintf("%s spent $%.2f, and was allowed $%.2f", r.adapter.name, t.usage.USD, limit))
+	}
+	switch {
+	case t.hopeless:
+		r.stop()
+	case t.ended && r.grace == nil && (t.reply.counted || t.failure != None):
+		r.grace = time.AfterFunc(exitGrace, r.stop)
+	case t.ended && r.grace == nil:
+		r.grace = time.AfterFunc(exitGraceNoBlock, r.stop)
+	case !t.ended && r.grace != nil:
+		r.grace.Stop()
+		r.grace = nil
+	}
+}
+
+func (r *run) finish(exit proc.Exit, timedOut bool) Outcome {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	t := r.turn
+	if r.grace != nil {
+		r.grace.Stop()
+	}
+	if r.events != nil {
+		r.events.flush()
+	}
+	t.endText()
+	t.flush()
+	t.log(string(r.logLine))
+
+	if exit.Stopped && exit.Err == nil {
+		r.judgeStop(exit, timedOut)
+	} else {
+		r.judgeExit(exit)
+	}
+	out := Outcome{
+		Failure: t.failure, Detail: t.detail,
+		Session: cmp.Or(t.session, t.req.Session),
+		Usage:   t.usage, Total: t.req.Prior.Plus(t.usage),
+		Reply: t.final.String(),
+	}
+	switch out.Failure {
+	case None:
+		t.reply.deliver(&out)
+	case UsageLimit:
+		out.ResetAt = t.resetAt
+	case Auth:
+		out.Detail = fmt.Sprintf("%s: %s. To log in, %s", r.adapter.name, strings.TrimSuffix(out.Detail, "."), r.adapter.login)
+	case SessionLost:
+		out.Session, out.Total = "", api.Usage{}
+	}
+	return out
+}
+
+// judgeStop says why we ended the process. A result that it gave first is kept.
+func (r *run) judgeStop(exit proc.Exit, timedOut bool) {
+	t, name := r.turn, r.adapter.name
+	switch {
+	case t.ended && t.failure != Crashed:
+	case exit.Idle:
+		t.fail(Idle, fmt.Sprintf("%s neither printed nor worked for %s (idle_timeout)", name, t.req.IdleTimeout))
+	case timedOut:
+		t.fail(Timeout, fmt.Sprintf("%s was still running after %s (timeout)", name, t.req.Timeout))
+	case r.grace == nil:
+		t.fail(Interrupted, name+" was interrupted")
+	}
+}
+
+func (r *run) judgeExit(exit proc.Exit) {
+	const cannotRun, notFound = 126, 127
+	t, stderr := r.turn, r.stderr.String()
+	how := fmt.Sprintf("%s exited with status %d", r.adapter.name, exit.Code)
+	if exit.Signal != 0 {
+		how = fmt.Sprintf("%s was ended by a signal (%v)", r.adapter.name, exit.Signal)
+	}
+	plain := r.events == nil
+	switch {
+	case exit.Err != nil:
+		t.fail(Crashed, exit.Err.Error())
+		return
+	case t.failure != None:
+	case exit.Code == 0 && (plain || t.ended):
+		return
+	case plain && len(t.final.kept) == 0 && (exit.Code == cannotRun || exit.Code == notFound),
+		!plain && !t.began && exit.Signal == 0:
+		t.fail(Startup, withCause(how+" at its start", stderr))
+	case exit.Code == 0:
+		t.fail(Crashed, withCause(how+" before its final event", stderr))
+	default:
+		t.fail(Crashed, withCause(how, stderr))
+	}
+	if r.adapter.explain != nil {
+		r.adapter.explain(t, exit.Code, stderr)
+	}
+}
+
+func withCause(what, cause string) string { return strings.TrimSuffix(what+": "+cause, ": ") }
