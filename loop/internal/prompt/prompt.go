@@ -1,0 +1,137 @@
+// Package prompt writes what an agent is told in each phase, from templates that
+// a project can override.
+package prompt
+
+import (
+	"embed"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"syscall"
+	"text/template"
+
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+
+	"taskwarden/loop/api"
+)
+
+// Folder holds a project's own templates, each named PHASE.md.
+const Folder = ".taskwarden/prompts"
+
+const (
+	maxTemplate = 64 << 10
+	maxPrompt   = 1 << 20
+)
+
+//go:embed templates
+var embedded embed.FS
+
+var builtIn = template.Must(template.New("").
+	Funcs(template.FuncMap{"fence": fence, "item": item}).
+	ParseFS(embedded, "templates/*"))
+
+// Phases lists the steps that have a prompt.
+func Phases() []api.Step {
+	return []api.Step{api.StepImplement, api.StepSelfReview, api.StepFix, api.StepReview,
+		api.StepResolve, api.StepPlan, api.StepAnswer, api.StepSweep}
+}
+
+// Render returns a phase's prompt. root is the user's checkout, never a workspace.
+func Render(root string, phase api.Step, data Data) (string, error) {
+	if !slices.Contains(Phases(), phase) {
+		return "", fmt.Errorf("there is no prompt for %q: the phases are %s", phase, strings.Trim(fmt.Sprint(Phases()), "[]"))
+	}
+	name := string(phase) + ".md"
+	path := filepath.Join(root, Folder, name)
+	prompt, err := render(path, name, newView(phase, data))
+	if err != nil {
+		return "", fmt.Errorf("%s: %w; mend the file, or remove it to get the built-in prompt", path, err)
+	}
+	return prompt, nil
+}
+
+// Check reports the first of a project's templates that cannot be used, so that
+// it is found before an agent is paid.
+func Check(root string) error {
+	for _, phase := range Phases() {
+		if _, err := Render(root, phase, Data{}); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func render(path, name string, v view) (string, error) {
+	all := template.Must(builtIn.Clone())
+	chosen := all.Lookup(name)
+	own, err := readTemplate(path)
+	switch {
+	case errors.Is(err, fs.ErrNotExist), errors.Is(err, syscall.ENOTDIR):
+	case err != nil:
+		return "", err
+	default:
+		template.Must(all.AddParseTree("default", chosen.Tree))
+		if chosen, err = all.New("prompts/" + name).Parse(own); err != nil {
+			return "", err
+		}
+	}
+	var out boundedText
+	if err := chosen.Execute(&out, v); err != nil {
+		return "", err
+	}
+	prompt := strings.TrimSpace(out.String())
+	if prompt == "" {
+		return "", errors.New("it gives an empty prompt")
+	}
+	return prompt + "\n", nil
+}
+
+func readTemplate(path string) (string, error) {
+	info, err := os.Stat(path)
+	switch {
+	case err != nil:
+		return "", err
+	case !info.Mode().IsRegular():
+		return "", errors.New("it is not an ordinary file")
+	case info.Size() > maxTemplate:
+		return "", fmt.Errorf("it is over %d KiB", maxTemplate>>10)
+	}
+	file, err := os.Open(path)
+	if err != nil {
+		return "", err
+	}
+	defer file.Close()
+	raw, err := io.ReadAll(transform.NewReader(file, unicode.BOMOverride(transform.Nop)))
+	return strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(string(raw)), err
+}
+
+type boundedText struct{ strings.Builder }
+
+func (b *boundedText) Write(p []byte) (int, error) {
+	if b.Len()+len(p) > maxPrompt {
+		return 0, fmt.Errorf("it gives a prompt of over %d MiB", maxPrompt>>20)
+	}
+	return b.Builder.Write(p)
+}
+
+// fence puts s in a code fence that nothing in it can close.
+func fence(s string) string {
+	longest, run := 2, 0
+	for _, b := range []byte(s) {
+		if run++; b != '`' {
+			run = 0
+		}
+		longest = max(longest, run)
+	}
+	ticks := strings.Repeat("`", longest+1)
+	return ticks + "\n" + s + "\n" + ticks
+}
+
+// item indents the later lines of a list item.
+func item(s string) string { return strings.ReplaceAll(s, "\n", "\n  ") }
