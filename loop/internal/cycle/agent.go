@@ -1,0 +1,283 @@
+package cycle
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"taskwarden/loop/api"
+	"taskwarden/taskw"
+)
+
+// Trouble says why an agent's run gave no result.
+type Trouble string
+
+// The troubles. Only Failed and Unstartable spend an attempt.
+const (
+	Failed      Trouble = "failed"
+	Unstartable Trouble = "could not start"
+	Limit       Trouble = "usage limit"
+	Outage      Trouble = "outage"
+	LoggedOut   Trouble = "not logged in"
+	Overflow    Trouble = "context full"
+	SessionLost Trouble = "conversation lost"
+	Interrupted Trouble = "interrupted"
+)
+
+// Retries of an outage start at firstBackoff and double up to lastBackoff.
+// maxOutages of them span a night.
+const (
+	firstBackoff = 2 * time.Second
+	lastBackoff  = 10 * time.Minute
+	maxOutages   = 60
+	// unknownReset is the wait for a usage limit that names no time.
+	unknownReset = 30 * time.Minute
+)
+
+// MaxStreak is how many tasks in a row may fail alike before the run pauses.
+const MaxStreak = 3
+
+// Report is what a finished run said, in whichever block its step asks for.
+type Report struct {
+	Summed
+	// Blocked means that Notes is a question for the user.
+	Blocked bool
+	// Answers count the comments as the prompt did: the unanswered ones, from 1.
+	Answers  []api.Answer
+	Approved bool
+	Comments []api.Comment
+	// Proposal holds tasks for the user to accept, and Changes edits that need no asking.
+	Proposal []taskw.Task
+	Changes  []taskw.Change
+}
+
+// Ran reports the end of an agent's run.
+type Ran struct {
+	Agent   string
+	Trouble Trouble
+	Detail  string
+	ResetAt time.Time
+	Report  Report
+	Session Session
+	Usage   api.Usage
+	// Tree is what the workspace holds now, or "" if that is unknown.
+	Tree string
+	// Conflicts lists the files that still hold conflict markers.
+	Conflicts []string
+	Traced    []api.Finding
+	// Messages and Comments count those that the prompt held.
+	Messages, Comments int
+}
+
+func (r Ran) decide(d *decision) error {
+	j := d.job
+	before := j.Tree
+	if r.Usage != (api.Usage{}) {
+		d.record(Fact{Spent: &r.Usage})
+	}
+	if !slices.Equal(r.Traced, j.Traced) {
+		d.record(Fact{Found: &Found{Traced: r.Traced, Diffed: j.Diffed}})
+	}
+	if Writes(j.Step) {
+		if r.Session.ID != "" && r.Session != j.Session {
+			d.record(Fact{Session: &r.Session})
+		}
+		if r.Tree != "" {
+			d.adopt(r.Tree)
+		}
+	} else if r.Tree == j.Tree {
+		d.record(Fact{Snapshot: &Snapshot{Tree: j.Tree, Placed: j.Tree}})
+	}
+	if r.Trouble != "" {
+		d.troubled(r)
+		return nil
+	}
+	j.Outages, j.NotBefore = 0, time.Time{}
+	switch {
+	case Writes(j.Step):
+		d.worked(r, before)
+	case j.Step == api.StepReview:
+		d.reviewed(r)
+	default:
+		d.consulted(r)
+	}
+	return nil
+}
+
+// adopt takes tree as the work. A change after the final approval, or to
+// resolve a conflict, starts the reviews afresh.
+func (d *decision) adopt(tree string) {
+	j := d.job
+	if tree != j.Tree {
+		if j.Accepted == j.Tree && j.Standing >= d.policy.MinReviews {
+			j.Standing, j.Reviews = 0, 0
+		}
+		j.Unreflected = j.Unreflected || d.policy.SelfReview && j.Step != api.StepResolve
+		if j.Commit != "" {
+			d.record(Fact{Committed: &Committed{}})
+		}
+	}
+	d.record(Fact{Snapshot: &Snapshot{Tree: tree, Placed: tree}})
+}
+
+func (d *decision) troubled(r Ran) {
+	j := d.job
+	if r.Trouble == Failed || r.Trouble == Unstartable {
+		d.fail(r.Detail)
+		if j.Hold != nil && r.Trouble == Unstartable {
+			// No other task would fare better.
+			d.note(Fact{Streak: &Streak{Count: MaxStreak, Failure: r.Detail}})
+		}
+		return
+	}
+	why := strings.TrimSuffix(string(r.Trouble)+": "+r.Detail, ": ")
+	began := j.Span() != nil
+	d.end(why, false)
+	switch r.Trouble {
+	case Limit:
+		until := r.ResetAt
+		if until.IsZero() {
+			until = d.now.Add(unknownReset)
+		}
+		if !until.After(d.now) {
+			j.Outages++
+			until = d.now.Add(backoff(j.Outages))
+		}
+		d.note(Fact{Limited: &Limited{Agent: r.Agent, Until: until}})
+	case Outage:
+		j.Outages++
+		j.NotBefore = d.now.Add(backoff(j.Outages))
+	case SessionLost:
+		j.Outages++
+		d.record(Fact{Session: &Session{}})
+	case Overflow:
+		j.Overflows++
+		if Writes(j.Step) {
+			d.record(Fact{Session: &Session{}})
+		}
+	}
+	switch {
+	case began && d.unrepeatable():
+		d.holdInterrupted(why)
+	case j.Outages >= maxOutages:
+		d.hold(api.HoldError, fmt.Sprintf("The agent failed %d times in a row (%s). Retry when it works again.", j.Outages, why))
+	case r.Trouble == Overflow && j.Overflows > 1:
+		d.hold(api.HoldTooBig, "The agent's context filled up twice. Split the task: reject it with the reason \"split it\" for the agent to propose how.")
+	default:
+		d.advance()
+	}
+}
+
+func backoff(outages int) time.Duration {
+	return min(firstBackoff<<min(outages-1, 16), lastBackoff)
+}
+
+// unrepeatable reports whether the step may have done something irreversible.
+func (d *decision) unrepeatable() bool { return d.job.Gated && Writes(d.job.Step) }
+
+func (d *decision) holdInterrupted(why string) {
+	d.hold(api.HoldInterrupted, fmt.Sprintf("This gated task's %s did not finish (%s), and its steps may be irreversible. See what it did with log or take, then retry.", d.job.Step, why))
+}
+
+// fail spends an attempt on the present step.
+func (d *decision) fail(why string) {
+	j := d.job
+	why = strings.TrimSuffix(clip(why, 2000), ".")
+	d.end(why, true)
+	j.Failures++
+	j.Stumble = why
+	switch {
+	case d.unrepeatable():
+		d.holdInterrupted(why)
+	case j.Failures >= d.policy.Attempts:
+		d.giveUp(fmt.Sprintf("%d failed runs of %s in a row; the last: %s", j.Failures, j.Step, why), why)
+	default:
+		d.advance()
+	}
+}
+
+// giveUp holds a job that is out of attempts, and counts it in the run's streak.
+func (d *decision) giveUp(why, failure string) {
+	d.hold(api.HoldAttempts, why+". The work is kept: take over, reject with advice, or retry.")
+	if d.job.Task != "" {
+		failure = strings.ReplaceAll(failure, d.job.Task, "the task")
+	}
+	streak := Streak{Count: 1, Failure: failure}
+	if d.state.Run.Failure == failure {
+		streak.Count += d.state.Run.Streak
+	}
+	d.note(Fact{Streak: &streak})
+}
+
+func (d *decision) succeed(result string, delivered int) {
+	d.end(result, false)
+	d.job.Failures, d.job.Stumble = 0, ""
+	if delivered > 0 {
+		d.record(Fact{Delivered: delivered})
+	}
+}
+
+// worked judges a run that may change the tree.
+func (d *decision) worked(r Ran, before string) {
+	j, report := d.job, r.Report
+	explained := report.Notes != "" || j.Implemented && j.Notes != "" && before == j.BaseTree
+	switch {
+	case report.Blocked:
+		d.succeed("asked a question", r.Messages)
+		d.hold(api.HoldQuestion, "The agent asks: "+cmp.Or(report.Notes, "(it gave no question; see its transcript)"))
+	case report.Proposal != nil:
+		d.succeed("proposed a split", r.Messages)
+		d.record(Fact{Proposed: &Proposed{Tasks: report.Proposal}})
+		d.advance()
+	case len(r.Conflicts) > 0:
+		d.fail("conflict markers remain in " + strings.Join(r.Conflicts, ", "))
+	case j.Empty() && !explained:
+		d.fail("it changed nothing, and its summary's notes do not say why")
+	case j.Step == api.StepFix:
+		d.fixed(r)
+	default:
+		d.succeed("completed", r.Messages)
+		d.sum(report.Summed)
+		j.Unreflected = j.Step == api.StepImplement && d.policy.SelfReview
+		j.Implemented, j.Conflicts = true, nil
+		d.advance()
+	}
+}
+
+// sum keeps a summary's words. The implementation's notes and commit message
+// describe the whole change, so later phases only fill in what is missing,
+// except that a job with no change is judged by its latest report.
+func (d *decision) sum(said Summed) {
+	j := d.job
+	kept := Summed{
+		Notes:   cmp.Or(j.Notes, said.Notes),
+		Message: cmp.Or(j.Message, said.Message),
+		Claimed: slices.Compact(slices.Sorted(slices.Values(slices.Concat(j.Claimed, said.Claimed)))),
+	}
+	if j.Empty() && j.Step != api.StepSelfReview && said.Notes != "" && said.Notes != j.Notes {
+		kept.Notes, j.Accepted = said.Notes, ""
+	}
+	kept.Notes = clip(kept.Notes, 16<<10)
+	d.record(Fact{Summed: &kept})
+}
+
+// consulted ends the one run of a question, a plan or a sweep.
+func (d *decision) consulted(r Ran) {
+	j, report := d.job, r.Report
+	d.succeed("completed", r.Messages)
+	d.record(Fact{Summed: &Summed{Notes: clip(report.Notes, 16<<10)}})
+	for _, change := range report.Changes {
+		d.owe(change)
+	}
+	switch j.Kind {
+	case api.KindPlan:
+		d.record(Fact{Proposed: &Proposed{Tasks: report.Proposal}})
+		d.advance()
+	case api.KindQuestion:
+		d.finish(Closed{Outcome: api.Finished, Why: "answered"}, "answer: "+report.Notes)
+	default:
+		d.close(Closed{Outcome: api.Finished, Why: report.Notes})
+	}
+}

@@ -1,0 +1,177 @@
+package cycle
+
+import (
+	"slices"
+
+	"taskwarden/loop/api"
+	"taskwarden/taskw"
+)
+
+// maxClosureNotes bounds the notes that dependents' prompts get, in bytes.
+const maxClosureNotes = 1000
+
+// Apply folds a fact into the state.
+func Apply(s *State, f Fact) {
+	switch {
+	case f.RunStarted != nil:
+		last := s.Run
+		s.Run = Run{Started: f.At}
+		if f.RunStarted.Carried {
+			s.Run.Started, s.Run.Usage, s.Run.Done = last.Started, last.Usage, last.Done
+		}
+	case f.RunEnded != nil:
+		end := f.RunEnded
+		s.Run.Ended, s.Run.Exit, s.Run.Why, s.Run.Cut, s.Run.RedBase = f.At, end.Exit, end.Why, end.Cut, end.RedBase
+	case f.Streak != nil:
+		s.Run.Streak, s.Run.Failure = f.Streak.Count, f.Streak.Failure
+	case f.Limited != nil:
+		s.Limits[f.Limited.Agent] = f.Limited.Until
+	case f.Owed != nil:
+		s.owe(*f.Owed)
+	case f.Settled != nil:
+		s.Writes = slices.DeleteFunc(s.Writes, func(w Write) bool { return slices.Contains(f.Settled, w.ID) })
+	case f.Opened != nil:
+		s.LastJob = f.Job
+		s.Jobs[f.Job] = newJob(f)
+	case s.Jobs[f.Job] != nil:
+		s.applyToJob(s.Jobs[f.Job], f)
+	}
+}
+
+func (s *State) owe(write Write) {
+	if write.Change.Move != "" {
+		// A later move replaces an earlier one, which must not be redone over it.
+		for i, earlier := range s.Writes {
+			if earlier.Change.UUID == write.Change.UUID {
+				s.Writes[i].Change.Move = taskw.Move("")
+			}
+		}
+	}
+	s.LastWrite = write.ID
+	s.Writes = append(s.Writes, write)
+}
+
+func (s *State) applyToJob(job *Job, f Fact) {
+	before := job.Usage
+	job.apply(f)
+	s.Run.Usage = s.Run.Usage.Plus(less(job.Usage, before))
+	if f.Began != nil || f.Ended != nil || f.Closed != nil {
+		s.Active = f.At
+	}
+	if f.Closed == nil {
+		return
+	}
+	delete(s.Jobs, job.ID)
+	s.Recent = append(s.Recent, job)
+	if f.Closed.Done {
+		s.Run.Done++
+		s.Cycles++
+	}
+	if job.Kind == api.KindSweep {
+		s.Swept = s.Cycles
+	}
+	if job.Task != "" {
+		closure := Closure{
+			Job: job.ID, Outcome: job.Outcome, At: f.At, Commit: job.Commit, Branch: f.Closed.Branch,
+			Notes: clip(job.Notes, maxClosureNotes), Usage: job.Usage, Worked: job.Worked(),
+		}
+		if last, ok := s.Closures[job.Task]; ok {
+			closure.Earlier = append(slices.Clip(last.Earlier), last.Job)
+		}
+		s.Closures[job.Task] = closure
+	}
+}
+
+func newJob(f Fact) *Job {
+	o := f.Opened
+	return &Job{
+		Job:   api.Job{ID: f.Job, Kind: o.Kind, Task: o.Task, Title: o.Title, Step: api.StepStart, Opened: f.At},
+		Brief: o.Brief, Text: o.Text, Gated: o.Gated,
+	}
+}
+
+func (j *Job) apply(f Fact) {
+	switch {
+	case f.Leased != 0:
+		j.Slot = f.Leased
+	case f.Entered != "":
+		j.Step = f.Entered
+		j.Seq++
+		j.Landing = j.Landing && (j.Step == api.StepChecks || j.Step == api.StepLand)
+	case f.Began != nil:
+		j.begin(f)
+	case f.Spent != nil:
+		if span := j.Span(); span != nil {
+			j.Usage = j.Usage.Plus(less(*f.Spent, span.Usage))
+			span.Usage = *f.Spent
+		}
+	case f.Ended != nil:
+		if span := j.Span(); span != nil {
+			span.End, span.Result = f.At, f.Ended.Result
+		}
+	case f.Session != nil:
+		j.Session = *f.Session
+	case f.Based != nil:
+		b := f.Based
+		j.Branch, j.Base, j.BaseTree, j.Tree, j.Landing = b.Branch, b.Base, b.BaseTree, b.Tree, b.Landing
+		j.Placed, j.Commit = "", ""
+	case f.Snapshot != nil:
+		j.Tree, j.Placed, j.Dirty = f.Snapshot.Tree, f.Snapshot.Placed, false
+	case f.Counted != nil:
+		j.Counters = *f.Counted
+	case f.Advanced != nil:
+		j.Progress = *f.Advanced
+	case f.Summed != nil:
+		j.Notes, j.Message, j.Claimed = f.Summed.Notes, f.Summed.Message, f.Summed.Claimed
+	case f.Checked != nil:
+		j.Checks, j.Stat = f.Checked.Checks, f.Checked.Stat
+	case f.Verdict != nil:
+		j.Verdicts = append(j.Verdicts, *f.Verdict)
+	case f.Commented != nil:
+		j.Comments = append(j.Comments, f.Commented...)
+	case f.Answered != nil:
+		for _, answer := range f.Answered {
+			if answer.Comment >= 1 && answer.Comment <= len(j.Comments) {
+				j.Comments[answer.Comment-1].Answer = &answer
+			}
+		}
+	case f.Found != nil:
+		j.Traced, j.Diffed = f.Found.Traced, f.Found.Diffed
+		j.Findings = slices.Concat(j.Traced, j.Diffed)
+	case f.Told != "":
+		j.Messages = append(j.Messages, f.Told)
+	case f.Delivered != 0:
+		j.Messages = j.Messages[min(f.Delivered, len(j.Messages)):]
+	case f.Retexted != nil:
+		j.Title, j.Text, j.Gated = f.Retexted.Title, f.Retexted.Text, f.Retexted.Gated
+	case f.Proposed != nil:
+		j.Proposal = f.Proposed.Tasks
+	case f.Held != nil:
+		j.Hold, j.Landing = f.Held, false
+	case f.Released != "":
+		j.Hold = nil
+	case f.Approved != nil:
+		j.Approvals = append(j.Approvals, *f.Approved)
+	case f.Consented != nil:
+		j.Consent = *f.Consented
+	case f.Forgiven != nil:
+		j.Forgiven = *f.Forgiven
+	case f.Committed != nil:
+		j.Commit, j.Stamp, j.Landing = f.Committed.Commit, f.Committed.Stamp, f.Committed.Commit != ""
+	case f.Closed != nil:
+		j.Step, j.Hold, j.Outcome, j.Commit, j.Closed = api.StepClosed, nil, f.Closed.Outcome, f.Closed.Commit, f.At
+	}
+}
+
+func (j *Job) begin(f Fact) {
+	j.Timeline = append(j.Timeline, api.Span{Step: j.Step, Agent: f.Began.Agent, Start: f.At})
+	if Writes(j.Step) {
+		j.Placed, j.Dirty = j.Tree, true
+	} else {
+		j.Placed = ""
+	}
+}
+
+func less(a, b api.Usage) api.Usage {
+	return a.Plus(api.Usage{InputTokens: -b.InputTokens, OutputTokens: -b.OutputTokens, USD: -b.USD})
+}

@@ -1,0 +1,173 @@
+package cycle
+
+import (
+	"crypto/sha256"
+	"encoding/hex"
+	"fmt"
+	"reflect"
+	"strings"
+	"time"
+
+	"taskwarden/loop/api"
+	"taskwarden/taskw"
+)
+
+// Policy is the part of the settings that the rules depend on.
+type Policy struct {
+	Attempts               int
+	MinReviews, MaxReviews int
+	SelfReview             bool
+	// Budget bounds each task; a zero field bounds nothing.
+	Budget Spending
+}
+
+// Input is something that happened, at a time, to a job or to the run.
+type Input struct {
+	At time.Time
+	// Job is 0 for an Event that is about no open job.
+	Job   int
+	Event Event
+}
+
+// Event is one of the types that report to Decide.
+type Event interface{ decide(*decision) error }
+
+// Decide returns the facts that follow from an input. An error means that the
+// input is refused; facts that come with it still count.
+func Decide(s *State, in Input, policy Policy) ([]Fact, error) {
+	d := &decision{state: s, policy: policy, now: in.At, lastWrite: s.LastWrite}
+	if in.Job != 0 {
+		job := s.Jobs[in.Job]
+		if job == nil {
+			return nil, fmt.Errorf("job %d has closed", in.Job)
+		}
+		d.job = job.Clone()
+		d.counters, d.progress = job.Counters, job.Progress
+	}
+	err := in.Event.decide(d)
+	d.flush()
+	return d.facts, err
+}
+
+// decision collects facts, and keeps a copy of the job current with them. Rules
+// edit the copy's Counters and Progress directly; flush turns that into facts.
+type decision struct {
+	state     *State
+	policy    Policy
+	now       time.Time
+	job       *Job
+	facts     []Fact
+	lastWrite int
+	counters  Counters
+	progress  Progress
+}
+
+func (d *decision) record(f Fact) {
+	f.At, f.Job = d.now, d.job.ID
+	d.job.apply(f)
+	d.facts = append(d.facts, f)
+}
+
+// note records a fact that is about no job.
+func (d *decision) note(f Fact) {
+	f.At = d.now
+	d.facts = append(d.facts, f)
+}
+
+func (d *decision) flush() {
+	if d.job == nil {
+		return
+	}
+	if d.job.Counters != d.counters {
+		d.counters = d.job.Counters
+		d.record(Fact{Counted: new(d.counters)})
+	}
+	if !reflect.DeepEqual(d.job.Progress, d.progress) {
+		d.progress = d.job.Progress
+		d.record(Fact{Advanced: new(d.progress)})
+	}
+}
+
+func (d *decision) owe(change taskw.Change) {
+	d.lastWrite++
+	d.note(Fact{Owed: &Write{ID: d.lastWrite, Change: change}})
+}
+
+// write moves and annotates the job's task, if it has one.
+func (d *decision) write(move taskw.Move, annotations ...string) {
+	if d.job.Task == "" {
+		return
+	}
+	change := taskw.Change{UUID: d.job.Task, Move: move}
+	for _, text := range annotations {
+		change.Annotate = append(change.Annotate, OwnAnnotation(text))
+	}
+	d.owe(change)
+}
+
+// OwnAnnotation returns text as the queue stores it, marked as the supervisor's.
+func OwnAnnotation(text string) string { return taskw.CleanText(taskw.OwnPrefix + text) }
+
+func (d *decision) enter(step api.Step) { d.record(Fact{Entered: step}) }
+
+func (d *decision) end(result string, failed bool) {
+	if d.job.Span() != nil {
+		d.record(Fact{Ended: &Ended{Result: clip(result, 2000), Failed: failed}})
+	}
+}
+
+func (d *decision) close(closed Closed) {
+	d.end(closed.Why, false)
+	d.flush()
+	d.record(Fact{Closed: &closed})
+	if closed.Done && d.state.Run.Streak > 0 {
+		d.note(Fact{Streak: &Streak{}})
+	}
+}
+
+// finish closes the job and marks its task done. The first annotation names the
+// job, so that its presence tells a reopened task from a lost write.
+func (d *decision) finish(closed Closed, annotations ...string) {
+	closed.Done = d.job.Task != ""
+	d.write(taskw.Done, append([]string{fmt.Sprintf("%s (job %d)", closed.Why, d.job.ID)}, annotations...)...)
+	d.close(closed)
+}
+
+// TextOf hashes what a task asks for: its text, less our own annotations.
+func TextOf(task taskw.Task) string {
+	parts := []string{task.Description, task.Spec, task.Run}
+	for _, annotation := range task.Annotations {
+		if !annotation.Own() {
+			parts = append(parts, annotation.Text)
+		}
+	}
+	return hash(parts...)
+}
+
+func hash(parts ...string) string {
+	sum := sha256.New()
+	for _, part := range parts {
+		fmt.Fprintf(sum, "%d:%s", len(part), part)
+	}
+	return hex.EncodeToString(sum.Sum(nil)[:16])
+}
+
+func clip(text string, limit int) string {
+	if len(text) <= limit {
+		return text
+	}
+	return strings.ToValidUTF8(text[:limit], "") + "…"
+}
+
+// Exceeds says which bound of the budget the spending has reached, or "".
+func (s Spending) Exceeds(budget Spending) string {
+	switch {
+	case budget.USD > 0 && s.USD >= budget.USD:
+		return fmt.Sprintf("$%.2f of $%.2f", s.USD, budget.USD)
+	case budget.Tokens > 0 && s.Tokens >= budget.Tokens:
+		return fmt.Sprintf("%d of %d tokens", s.Tokens, budget.Tokens)
+	case budget.Time > 0 && s.Time >= budget.Time:
+		return fmt.Sprintf("%s of %s", s.Time.Round(time.Second), budget.Time)
+	}
+	return ""
+}

@@ -1,0 +1,159 @@
+package cycle
+
+import (
+	"time"
+
+	"taskwarden/loop/api"
+	"taskwarden/taskw"
+)
+
+// Fact is one decision, as the ledger stores it. Besides At and Job, one field is set.
+type Fact struct {
+	At  time.Time `json:"at"`
+	Job int       `json:"job,omitempty"`
+
+	RunStarted *RunStarted `json:"runStarted,omitempty"`
+	RunEnded   *RunEnded   `json:"runEnded,omitempty"`
+	Streak     *Streak     `json:"streak,omitempty"`
+	Limited    *Limited    `json:"limited,omitempty"`
+	Owed       *Write      `json:"owed,omitempty"`
+	Settled    []int       `json:"settled,omitempty"`
+
+	Opened    *Opened       `json:"opened,omitempty"`
+	Leased    int           `json:"leased,omitempty"`
+	Entered   api.Step      `json:"entered,omitempty"`
+	Began     *Began        `json:"began,omitempty"`
+	Spent     *api.Usage    `json:"spent,omitempty"`
+	Ended     *Ended        `json:"ended,omitempty"`
+	Session   *Session      `json:"session,omitempty"`
+	Based     *Based        `json:"based,omitempty"`
+	Snapshot  *Snapshot     `json:"snapshot,omitempty"`
+	Counted   *Counters     `json:"counted,omitempty"`
+	Advanced  *Progress     `json:"advanced,omitempty"`
+	Summed    *Summed       `json:"summed,omitempty"`
+	Checked   *Checked      `json:"checked,omitempty"`
+	Verdict   *api.Verdict  `json:"verdict,omitempty"`
+	Commented []api.Comment `json:"commented,omitempty"`
+	Answered  []api.Answer  `json:"answered,omitempty"`
+	Found     *Found        `json:"found,omitempty"`
+	Told      string        `json:"told,omitempty"`
+	Delivered int           `json:"delivered,omitempty"`
+	Retexted  *Retexted     `json:"retexted,omitempty"`
+	Proposed  *Proposed     `json:"proposed,omitempty"`
+	Held      *api.Hold     `json:"held,omitempty"`
+	Released  api.Action    `json:"released,omitempty"`
+	Approved  *api.Approval `json:"approved,omitempty"`
+	Consented *Consent      `json:"consented,omitempty"`
+	Forgiven  *Spending     `json:"forgiven,omitempty"`
+	Committed *Committed    `json:"committed,omitempty"`
+	Closed    *Closed       `json:"closed,omitempty"`
+}
+
+// RunStarted begins a run, or carries on with one that was cut short.
+type RunStarted struct {
+	Carried bool `json:"carried,omitempty"`
+}
+
+// RunEnded ends a run.
+type RunEnded struct {
+	Exit    int         `json:"exit"`
+	Why     string      `json:"why"`
+	Cut     bool        `json:"cut,omitempty"`
+	RedBase []api.Check `json:"redBase,omitempty"`
+}
+
+// Streak sets how many tasks in a row have failed in the same way.
+type Streak struct {
+	Count   int    `json:"count"`
+	Failure string `json:"failure,omitempty"`
+}
+
+// Limited says that an agent is out of quota.
+type Limited struct {
+	Agent string    `json:"agent"`
+	Until time.Time `json:"until"`
+}
+
+// Opened creates a job.
+type Opened struct {
+	Kind  api.JobKind `json:"kind"`
+	Task  string      `json:"task,omitempty"`
+	Title string      `json:"title"`
+	Brief string      `json:"brief,omitempty"`
+	Text  string      `json:"text,omitempty"`
+	Gated bool        `json:"gated,omitempty"`
+}
+
+// Began starts a span of work on the present step.
+type Began struct {
+	Agent string `json:"agent,omitempty"`
+}
+
+// Ended ends the span.
+type Ended struct {
+	Result string `json:"result"`
+	Failed bool   `json:"failed,omitempty"`
+}
+
+// Based puts the work on a base, at the start or by a rebase.
+type Based struct {
+	Branch   string `json:"branch"`
+	Base     string `json:"base"`
+	BaseTree string `json:"baseTree"`
+	Tree     string `json:"tree"`
+	Landing  bool   `json:"landing,omitempty"`
+}
+
+// Snapshot records the work as the workspace holds it.
+type Snapshot struct {
+	Tree string `json:"tree"`
+	// Placed is Tree, or "" when the workspace may hold something else.
+	Placed string `json:"placed,omitempty"`
+}
+
+// Summed keeps what a summary said.
+type Summed struct {
+	Notes   string   `json:"notes,omitempty"`
+	Message string   `json:"message,omitempty"`
+	Claimed []string `json:"claimed,omitempty"`
+}
+
+// Checked keeps a round of checks.
+type Checked struct {
+	Checks []api.Check  `json:"checks"`
+	Stat   api.DiffStat `json:"stat"`
+}
+
+// Found replaces the findings.
+type Found struct {
+	Traced []api.Finding `json:"traced,omitempty"`
+	Diffed []api.Finding `json:"diffed,omitempty"`
+}
+
+// Retexted follows an edit of the task.
+type Retexted struct {
+	Title string `json:"title"`
+	Text  string `json:"text"`
+	Gated bool   `json:"gated,omitempty"`
+}
+
+// Proposed replaces the tasks that wait for the user's acceptance.
+type Proposed struct {
+	Tasks []taskw.Task `json:"tasks"`
+}
+
+// Committed names the commit that is about to land.
+type Committed struct {
+	Commit string    `json:"commit"`
+	Stamp  time.Time `json:"stamp"`
+}
+
+// Closed ends a job.
+type Closed struct {
+	Outcome api.Outcome `json:"outcome"`
+	Why     string      `json:"why"`
+	Commit  string      `json:"commit,omitempty"`
+	Branch  string      `json:"branch,omitempty"`
+	// Done says that this closes a task.
+	Done bool `json:"done,omitempty"`
+}

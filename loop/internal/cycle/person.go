@@ -1,0 +1,230 @@
+package cycle
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"taskwarden/loop/api"
+	"taskwarden/taskw"
+)
+
+// Decided is a person's action on a job that no effect is working on.
+type Decided struct {
+	api.Decision
+	By, From string
+	// Tree is what the held job's workspace holds, or "" if it holds nothing of the job's.
+	Tree string
+	// Proposal replaces the plan that is approved.
+	Proposal []taskw.Task
+}
+
+func (p Decided) decide(d *decision) error {
+	j := d.job
+	if err := p.allowed(j); err != nil {
+		return err
+	}
+	switch p.Action {
+	case api.Approve:
+		return d.approve(p)
+	case api.Reject, api.Reply:
+		d.sendBack(p)
+	case api.Retry:
+		d.retry(p)
+	case api.Abort:
+		d.end("aborted", false)
+		d.hold(api.HoldInterrupted, "Aborted by "+p.By+". The work is kept: retry, take over, or drop it.")
+	case api.Drop:
+		d.write(taskw.Stop, fmt.Sprintf("work dropped by %s (job %d)", p.By, j.ID))
+		d.close(Closed{Outcome: api.Dropped, Why: "dropped by " + p.By})
+	case api.Done:
+		if j.Gated {
+			d.witness(p, api.HoldGateLand, j.Text)
+		}
+		d.finish(Closed{Outcome: api.Finished, Why: "closed by " + p.By + " without landing anything"})
+	}
+	return nil
+}
+
+func (p Decided) allowed(j *Job) error {
+	refuse := func(format string, args ...any) error { return api.Errorf(api.ExitUsage, format, args...) }
+	switch {
+	case p.Action == api.Done && j.Gated && !p.Witnessed:
+		return refuse("this task is gated: if you have seen it done, say so with --witnessed")
+	case (p.Action == api.Reject || p.Action == api.Reply) && strings.TrimSpace(p.Text) == "":
+		return refuse("%s needs some text, which goes to the agent", p.Action)
+	case j.Hold == nil && j.Commit != "":
+		return refuse("this task is landing; let a run finish that, then use revert to undo it")
+	case j.Hold == nil && !slices.Contains([]api.Action{api.Abort, api.Drop, api.Done}, p.Action):
+		return refuse("this task is not held, so there is nothing to %s", p.Action)
+	case j.Hold != nil && !slices.Contains(j.Hold.Actions, p.Action):
+		return refuse("this task is held (%s), and that offers: %s", j.Hold.Reason, strings.Trim(fmt.Sprint(j.Hold.Actions), "[]"))
+	}
+	return nil
+}
+
+func (d *decision) witness(p Decided, reason api.HoldReason, subject string) {
+	d.record(Fact{Approved: &api.Approval{Reason: reason, Subject: subject, At: d.now, By: p.By, From: p.From}})
+}
+
+func (d *decision) approve(p Decided) error {
+	j, hold := d.job, *d.job.Hold
+	subject := Subject(j, hold.Reason)
+	seen := p.Subject
+	if seen == "" {
+		seen = hold.Subject
+	}
+	if p.Tree != "" && p.Tree != j.Tree && !j.Dirty {
+		return api.Errorf(api.ExitPerson, "not approved: its workspace has changed since it was held; retry to have the new work checked and reviewed")
+	}
+	if seen != subject {
+		// The next approval is for what the person is told about now.
+		hold.Subject = subject
+		d.record(Fact{Held: &hold})
+		return api.Errorf(api.ExitPerson, "not approved: the task has changed since it was shown; read it again, then approve")
+	}
+	d.witness(p, hold.Reason, subject)
+	consent := j.Consent
+	switch {
+	case hold.Reason == api.HoldPlan:
+		d.acceptPlan(p)
+		return nil
+	case hold.Reason == api.HoldDispute:
+	case hold.Reason == api.HoldGateStart:
+		consent.Text = j.Text
+	case consent.Stopping != findingsHash(j.Findings, api.PolicyStop):
+		consent.Stopping = findingsHash(j.Findings, api.PolicyStop)
+	default:
+		consent.Text, consent.Tree, consent.Gating = j.Text, j.Tree, findingsHash(j.Findings, api.PolicyGate)
+	}
+	d.record(Fact{Consented: &consent})
+	d.record(Fact{Released: p.Action})
+	d.advance()
+	return nil
+}
+
+// acceptPlan adds the tasks. A task that was split waits for its parts, and
+// then gets a fresh job for whatever is left.
+func (d *decision) acceptPlan(p Decided) {
+	j := d.job
+	tasks := j.Proposal
+	if p.Proposal != nil {
+		tasks = p.Proposal
+	}
+	var ids []string
+	for _, task := range tasks {
+		d.owe(taskw.Change{UUID: task.UUID, Create: &task})
+		ids = append(ids, task.UUID)
+	}
+	closed := Closed{Outcome: api.Finished, Why: fmt.Sprintf("added %d tasks", len(tasks))}
+	if j.Task != "" {
+		closed = Closed{Outcome: api.Dropped, Why: fmt.Sprintf("split into %d tasks", len(tasks))}
+		d.owe(taskw.Change{UUID: j.Task, Move: taskw.Stop, AddDepends: ids, Annotate: []string{
+			OwnAnnotation(fmt.Sprintf("%s, which this one now depends on; do only what they leave (job %d)", closed.Why, j.ID)),
+		}})
+	}
+	d.close(closed)
+}
+
+// sendBack gives the agent a rejection's reason or a question's answer.
+func (d *decision) sendBack(p Decided) {
+	j := d.job
+	word := map[api.Action]string{api.Reject: "rejected", api.Reply: "answered"}[p.Action]
+	d.write("", word+": "+p.Text)
+	if j.Hold.Reason == api.HoldGateStart {
+		d.record(Fact{Told: p.Text})
+		return
+	}
+	d.record(Fact{Told: "The user " + word + ": " + p.Text})
+	if j.Proposal != nil {
+		d.record(Fact{Proposed: &Proposed{}})
+	}
+	if j.Commit != "" {
+		d.record(Fact{Committed: &Committed{}})
+	}
+	if p.Action == api.Reject && j.Consent.Tree != "" {
+		d.record(Fact{Consented: &Consent{Text: j.Consent.Text, Stopping: j.Consent.Stopping}})
+	}
+	d.release(p)
+	d.advance()
+}
+
+func (d *decision) retry(p Decided) {
+	j := d.job
+	byUser := p.Tree != "" && p.Tree != j.Tree && !j.Dirty
+	if j.Proposal != nil && j.Kind != api.KindPlan {
+		d.record(Fact{Proposed: &Proposed{}})
+	}
+	recheck := byUser || j.Red == j.Tree || j.Hold.Reason == api.HoldReviews
+	d.release(p)
+	if byUser {
+		j.Implemented, j.Unreflected, j.Conflicts, j.Standing = true, false, nil, 0
+		var answers []api.Answer
+		for _, comment := range j.Unanswered() {
+			answers = append(answers, api.Answer{Comment: comment.Number, Text: takenOver})
+		}
+		if answers != nil {
+			d.record(Fact{Answered: answers})
+		}
+	}
+	j.Recheck = recheck && j.Implemented
+	d.advance()
+}
+
+// release ends a hold with fresh attempts and what the workspace holds.
+func (d *decision) release(p Decided) {
+	j := d.job
+	if j.Hold.Reason == api.HoldBudget {
+		d.record(Fact{Forgiven: &Spending{USD: j.Usage.USD, Tokens: j.Usage.Tokens(), Time: j.Worked()}})
+	}
+	d.record(Fact{Released: p.Action})
+	if p.Tree != "" {
+		d.adopt(p.Tree)
+	}
+	j.Counters = Counters{Standing: j.Standing, Added: j.Added}
+	j.NotBefore = time.Time{}
+}
+
+// Taken reports that a person is given the workspace, which holds Tree.
+type Taken struct{ Tree string }
+
+func (t Taken) decide(d *decision) error {
+	if d.job.Dirty || d.job.Placed != d.job.Tree {
+		d.adopt(t.Tree)
+	}
+	return nil
+}
+
+// Steered is a message from the user for the agent's next run.
+type Steered struct{ Text string }
+
+func (s Steered) decide(d *decision) error {
+	if d.job.Commit != "" {
+		return api.Errorf(api.ExitUsage, "this task is landing, so its agent can no longer be told; add a task instead")
+	}
+	d.write("", "the user says: "+s.Text)
+	d.record(Fact{Told: s.Text})
+	return nil
+}
+
+// Remarked is the user's comment on a line.
+type Remarked api.Remark
+
+func (r Remarked) decide(d *decision) error {
+	j := d.job
+	if j.Commit != "" || j.Base == "" || j.Kind != api.KindChange && j.Kind != api.KindPatch {
+		return api.Errorf(api.ExitUsage, "this task has no change that an agent could still fix; add a task instead")
+	}
+	comment := api.Comment{Number: len(j.Comments) + 1, File: r.File, Line: r.Line, Tree: r.Tree, Severity: api.Major, Text: r.Text}
+	if comment.Tree == "" {
+		comment.Tree = j.Tree
+	}
+	d.record(Fact{Commented: []api.Comment{comment}})
+	if j.Hold != nil && j.Consent.Text == j.Text && j.Hold.Reason == api.HoldGateLand || j.Hold != nil && j.Hold.Reason == api.HoldPatch {
+		// What waited for approval is about to change.
+		d.record(Fact{Released: api.Reject})
+		d.advance()
+	}
+	return nil
+}

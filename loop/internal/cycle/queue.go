@@ -1,0 +1,161 @@
+package cycle
+
+import (
+	"fmt"
+	"time"
+
+	"taskwarden/loop/api"
+	"taskwarden/taskw"
+)
+
+// maxEdits stops a job whose task is edited after every run.
+const maxEdits = 10
+
+// Open starts a job: for Task, or without one for Brief.
+type Open struct {
+	Kind  api.JobKind
+	Task  *taskw.Task
+	Title string
+	Brief string
+	// Proposal is a plan that needs no agent.
+	Proposal []taskw.Task
+	// Stuck holds the job from the start.
+	Stuck *Stuck
+}
+
+func (o Open) decide(d *decision) error {
+	opened := Opened{Kind: o.Kind, Title: o.Title, Brief: o.Brief}
+	if task := o.Task; task != nil {
+		if d.state.JobFor(task.UUID) != nil {
+			return fmt.Errorf("task %s has a job already", task.UUID)
+		}
+		opened.Task, opened.Title, opened.Text, opened.Gated = task.UUID, task.Description, TextOf(*task), task.Has(taskw.TagGate)
+	}
+	fact := Fact{At: d.now, Job: d.state.LastJob + 1, Opened: &opened}
+	d.job, d.facts = newJob(fact), append(d.facts, fact)
+	if o.Proposal != nil {
+		d.record(Fact{Proposed: &Proposed{Tasks: o.Proposal}})
+	}
+	if o.Stuck != nil {
+		return o.Stuck.decide(d)
+	}
+	d.advance()
+	return nil
+}
+
+// Edited reports the job's task as the queue has it now.
+type Edited struct{ Task taskw.Task }
+
+func (e Edited) decide(d *decision) error {
+	j := d.job
+	// A gate, once seen, stays: removing the tag does not open it.
+	now := Retexted{Title: e.Task.Description, Text: TextOf(e.Task), Gated: j.Gated || e.Task.Has(taskw.TagGate)}
+	reworded := now.Text != j.Text
+	if !reworded && now.Gated == j.Gated {
+		return nil
+	}
+	d.record(Fact{Retexted: &now})
+	if reworded && len(j.Timeline) > 0 && j.Edits < maxEdits {
+		j.Edits++
+		d.record(Fact{Told: "The task's text has been edited. Read it again, and make the change fit it:\n" + clip(wording(e.Task), 8000)})
+	}
+	if j.Consent.Tree != "" && j.Commit == "" {
+		d.record(Fact{Consented: &Consent{Text: j.Consent.Text, Stopping: j.Consent.Stopping}})
+	}
+	return nil
+}
+
+func wording(task taskw.Task) string {
+	text := task.Description
+	for _, annotation := range task.Annotations {
+		if !annotation.Own() {
+			text += "\n- " + annotation.Text
+		}
+	}
+	return text + "\n" + task.Spec
+}
+
+// Reconsider routes a job again before its step starts, as its task may have
+// been edited, or the settings changed, since the step was entered.
+type Reconsider struct{}
+
+func (Reconsider) decide(d *decision) error {
+	before := d.job.Step
+	if d.advance(); d.job.Hold == nil && d.job.Step == before {
+		d.facts = nil
+	}
+	return nil
+}
+
+// Withdrawn reports that the job's task is no longer wanted, or no longer ours.
+type Withdrawn struct {
+	Why string
+	// Pending says that the task is still in the queue, to be told and stopped.
+	Pending bool
+}
+
+func (w Withdrawn) decide(d *decision) error {
+	if w.Pending && d.job.Base != "" {
+		d.write(taskw.Stop, fmt.Sprintf("stopped: %s (job %d)", w.Why, d.job.ID))
+	}
+	d.close(Closed{Outcome: api.Dropped, Why: w.Why})
+	return nil
+}
+
+// Owe asks for changes to the queue.
+type Owe []taskw.Change
+
+func (o Owe) decide(d *decision) error {
+	for _, change := range o {
+		d.owe(change)
+	}
+	return nil
+}
+
+// FollowUp adds a task that the job's agent asked for.
+type FollowUp struct {
+	Task  taskw.Task
+	Limit int
+}
+
+func (f FollowUp) decide(d *decision) error {
+	if d.job.Added >= f.Limit {
+		return api.Errorf(api.ExitError, "this task has added %d tasks, which is the limit; name the rest in your summary's notes", d.job.Added)
+	}
+	d.job.Added++
+	d.owe(taskw.Change{UUID: f.Task.UUID, Create: &f.Task})
+	return nil
+}
+
+// Settle reports the writes that have lasted, or that can never be made.
+type Settle []int
+
+func (s Settle) decide(d *decision) error {
+	if len(s) > 0 {
+		d.note(Fact{Settled: s})
+	}
+	return nil
+}
+
+// StartRun begins a run. One that follows a crash or a signal carries on with its spending.
+type StartRun struct{}
+
+// carryWithin keeps last week's crash from eating today's budget.
+const carryWithin = 24 * time.Hour
+
+func (StartRun) decide(d *decision) error {
+	last := d.state.Run
+	cut := !last.Started.IsZero() && (last.Ended.IsZero() || last.Cut)
+	d.note(Fact{RunStarted: &RunStarted{Carried: cut && d.now.Sub(d.state.Active) < carryWithin}})
+	return nil
+}
+
+func (r RunEnded) decide(d *decision) error {
+	d.note(Fact{RunEnded: &r})
+	return nil
+}
+
+func (s Streak) decide(d *decision) error {
+	d.note(Fact{Streak: &s})
+	return nil
+}

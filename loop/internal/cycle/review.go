@@ -1,0 +1,133 @@
+package cycle
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"taskwarden/loop/api"
+)
+
+// The answers that the supervisor gives in an agent's place.
+const (
+	keptAsNote  = "(a nit on the final approval, kept as an annotation)"
+	notAnswered = "(the agent gave no answer)"
+	takenOver   = "(the user has changed the work since)"
+)
+
+func (d *decision) reviewed(r Ran) {
+	j, report := d.job, r.Report
+	approved := report.Approved && !slices.ContainsFunc(report.Comments, func(c api.Comment) bool { return c.Severity != api.Nit })
+	if !approved && len(report.Comments) == 0 {
+		d.fail("the reviewer asked for changes and named none")
+		return
+	}
+	j.Reviews++
+	j.Standing++
+	j.Accepted = ""
+	result := "asked for changes"
+	if approved {
+		j.Accepted, result = j.Tree, "approved"
+	}
+	if n := len(report.Comments); n > 0 {
+		result += fmt.Sprintf(" (%d comment%s)", n, map[bool]string{true: "s"}[n > 1])
+	}
+	d.succeed(result, 0)
+	round := len(j.Verdicts) + 1
+	d.record(Fact{Verdict: &api.Verdict{Round: round, Agent: r.Agent, Tree: j.Tree, Approved: approved}})
+	final := approved && j.Standing >= d.policy.MinReviews
+	comments := slices.Clone(report.Comments)
+	for i := range comments {
+		c := &comments[i]
+		c.Number, c.Round, c.Tree, c.Answer = len(j.Comments)+i+1, round, j.Tree, nil
+		if final {
+			c.Answer = &api.Answer{Comment: c.Number, Text: keptAsNote}
+		}
+	}
+	if len(comments) > 0 {
+		d.record(Fact{Commented: comments})
+	}
+	if !final && j.Reviews >= d.policy.MaxReviews {
+		d.holdForReviews()
+		return
+	}
+	d.advance()
+}
+
+// nits lists the annotations that the final approval leaves.
+func (j *Job) nits() (notes []string) {
+	for _, c := range j.Comments {
+		if c.Answer != nil && c.Answer.Text == keptAsNote {
+			notes = append(notes, "nit: "+place(c)+c.Text)
+		}
+	}
+	return notes
+}
+
+func place(c api.Comment) string {
+	switch {
+	case c.File == "":
+		return ""
+	case c.Line == 0:
+		return c.File + ": "
+	}
+	return fmt.Sprintf("%s:%d: ", c.File, c.Line)
+}
+
+// fixed judges a fix by its answers. A reviewer's blocker is never waved
+// through on the tree that it was made about.
+func (d *decision) fixed(r Ran) {
+	j := d.job
+	asked := j.Unanswered()
+	asked = asked[:min(r.Comments, len(asked))]
+	reworded := j.Empty() && r.Report.Notes != "" && r.Report.Notes != j.Notes
+	var answers []api.Answer
+	var missing, disputed []string
+	for i, comment := range asked {
+		unchanged := comment.Tree == j.Tree && !reworded
+		answer, given := answerTo(r.Report.Answers, i+1)
+		switch {
+		case unchanged && !given:
+			d.fail(fmt.Sprintf("it changed nothing and did not answer comment %d", i+1))
+			return
+		case unchanged && answer.Fixed && comment.Severity == api.Blocker:
+			d.fail(fmt.Sprintf("it called the blocker in comment %d fixed, but changed nothing", i+1))
+			return
+		case unchanged && comment.Severity == api.Blocker:
+			disputed = append(disputed, fmt.Sprintf("%q; the agent: %q", place(comment)+comment.Text, answer.Text))
+		case !given:
+			missing = append(missing, fmt.Sprint(i+1))
+		}
+		answer.Comment = comment.Number
+		answers = append(answers, answer)
+	}
+	if missing != nil && !j.Reminded {
+		j.Reminded = true
+		j.Stumble = "its summary has no answer to comment " + strings.Join(missing, ", ") + "; answer every comment"
+		d.end(j.Stumble, false)
+		d.advance()
+		return
+	}
+	d.succeed("completed", r.Messages)
+	d.sum(r.Report.Summed)
+	if answers != nil {
+		d.record(Fact{Answered: answers})
+	}
+	j.Red, j.Reminded = "", false
+	if disputed != nil {
+		d.hold(api.HoldDispute, "The agent disputes a blocker: "+strings.Join(disputed, "; ")+". Approve to send its answer to a fresh review, or reject to insist.")
+		return
+	}
+	d.advance()
+}
+
+// answerTo finds the answer to a comment. A dispute without a reason is none.
+func answerTo(answers []api.Answer, number int) (answer api.Answer, given bool) {
+	for _, answer := range answers {
+		if answer.Comment == number && (answer.Fixed || strings.TrimSpace(answer.Text) != "") {
+			answer.Text = clip(answer.Text, 4000)
+			return answer, true
+		}
+	}
+	return api.Answer{Text: notAnswered}, false
+}

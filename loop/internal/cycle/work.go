@@ -1,0 +1,271 @@
+package cycle
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"taskwarden/loop/api"
+	"taskwarden/taskw"
+)
+
+// Lease gives the job a workspace.
+type Lease struct{}
+
+func (Lease) decide(d *decision) error {
+	if d.job.Slot == 0 && d.job.Kind != api.KindCommand {
+		d.record(Fact{Leased: d.state.FreeSlot()})
+	}
+	return nil
+}
+
+// Prepared reports that the task is claimed and its workspace holds the base.
+type Prepared struct{ Branch, Base, BaseTree, Tree string }
+
+func (p Prepared) decide(d *decision) error {
+	d.record(Fact{Based: &Based{Branch: p.Branch, Base: p.Base, BaseTree: p.BaseTree, Tree: p.Tree}})
+	d.record(Fact{Snapshot: &Snapshot{Tree: p.Tree, Placed: p.Tree}})
+	d.write(taskw.Start)
+	d.advance()
+	return nil
+}
+
+func (b Began) decide(d *decision) error {
+	d.job.NotBefore = time.Time{}
+	d.record(Fact{Began: &b})
+	return nil
+}
+
+func (s Session) decide(d *decision) error {
+	if Writes(d.job.Step) && s.ID != d.job.Session.ID {
+		d.record(Fact{Session: &s})
+	}
+	return nil
+}
+
+// Spent reports a running agent's usage so far.
+type Spent api.Usage
+
+func (s Spent) decide(d *decision) error {
+	d.record(Fact{Spent: new(api.Usage(s))})
+	return nil
+}
+
+func (f Found) decide(d *decision) error {
+	d.record(Fact{Found: &f})
+	return nil
+}
+
+// ChecksRan reports a round of checks on the job's tree.
+type ChecksRan struct {
+	Checked
+	Found
+	// Restored says that the workspace holds the job's tree again.
+	Restored bool
+}
+
+func (c ChecksRan) decide(d *decision) error {
+	j := d.job
+	d.record(Fact{Checked: &c.Checked})
+	if !slices.Equal(c.Traced, j.Traced) || !slices.Equal(c.Diffed, j.Diffed) {
+		d.record(Fact{Found: &c.Found})
+	}
+	if c.Restored {
+		d.record(Fact{Snapshot: &Snapshot{Tree: j.Tree, Placed: j.Tree}})
+	}
+	j.Recheck = false
+	failed := slices.IndexFunc(c.Checks, func(check api.Check) bool { return !check.Passed })
+	if failed < 0 {
+		j.Checked, j.Red, j.RedRounds = j.Tree, "", 0
+		result := "passed"
+		for _, check := range c.Checks {
+			if check.Flaky {
+				result += "; flaky: " + check.Command
+			}
+		}
+		d.end(result, false)
+		d.advance()
+		return nil
+	}
+	check := c.Checks[failed]
+	j.Checked, j.Red = "", j.Tree
+	j.RedRounds++
+	d.end("failed: "+check.Command, true)
+	if j.RedRounds >= d.policy.Attempts {
+		d.giveUp(fmt.Sprintf("The checks failed %d times in a row; the last: %s (output in %s)", j.RedRounds, check.Command, check.Log),
+			check.Command+" fails with "+withoutDigits(lastLine(check.Excerpt)))
+		return nil
+	}
+	d.advance()
+	return nil
+}
+
+func lastLine(text string) string {
+	text = strings.TrimSpace(text)
+	return fmt.Sprintf("%q", clip(text[strings.LastIndexByte(text, '\n')+1:], 200))
+}
+
+// withoutDigits makes two messages alike that differ only in timings and counts.
+func withoutDigits(text string) string {
+	return strings.Map(func(r rune) rune {
+		if r >= '0' && r <= '9' {
+			return '#'
+		}
+		return r
+	}, text)
+}
+
+// Rebased reports that the branch had moved, and the work now stands on its tip.
+type Rebased struct {
+	Base, BaseTree, Tree string
+	Conflicts            []string
+}
+
+func (r Rebased) decide(d *decision) error {
+	j := d.job
+	before := j.Tree
+	clean := len(r.Conflicts) == 0
+	d.record(Fact{Based: &Based{Branch: j.Branch, Base: r.Base, BaseTree: r.BaseTree, Tree: r.Tree, Landing: clean}})
+	if !clean {
+		j.Conflicts, j.Standing, j.Reviews, j.Accepted = r.Conflicts, 0, 0, ""
+	}
+	if clean && j.Accepted == before {
+		j.Accepted = r.Tree
+	}
+	if clean && j.Consent.Tree == before {
+		consent := j.Consent
+		consent.Tree = r.Tree
+		d.record(Fact{Consented: &consent})
+	}
+	d.advance()
+	return nil
+}
+
+// Committing is the last word before the branch moves: it is refused if
+// anything has come up since the job entered its landing.
+type Committing Committed
+
+// ErrNotCleared refuses a Committing or a Completed. The job has been sent on.
+var ErrNotCleared = fmt.Errorf("the job is no longer cleared to land")
+
+func (c Committing) decide(d *decision) error {
+	if err := d.recheck(); err != nil {
+		return err
+	}
+	d.record(Fact{Committed: new(Committed(c))})
+	return nil
+}
+
+// Clear asks whether a job that makes no commit may still take effect.
+type Clear struct{}
+
+func (Clear) decide(d *decision) error { return d.recheck() }
+
+func (d *decision) recheck() error {
+	if d.job.Commit != "" {
+		d.record(Fact{Committed: &Committed{}})
+	}
+	if d.advance(); d.job.Hold != nil || d.job.Step != api.StepLand {
+		return ErrNotCleared
+	}
+	return nil
+}
+
+// Completed reports that the job has taken effect.
+type Completed struct {
+	// Commit is "" for a patch and for a job without a change.
+	Commit, Branch string
+	// Problems are what went wrong afterwards, such as a rejected push.
+	Problems []string
+}
+
+func (c Completed) decide(d *decision) error {
+	j := d.job
+	closed := Closed{Outcome: api.Finished, Commit: c.Commit, Branch: c.Branch}
+	notes := slices.Concat(j.nits(), c.Problems)
+	switch {
+	case c.Commit != "":
+		closed.Outcome, closed.Why = api.Landed, fmt.Sprintf("landed as %s on %s", c.Commit, c.Branch)
+	case j.Empty():
+		closed.Why = "closed without a change"
+		if j.Notes != "" {
+			notes = append(notes, "report: "+j.Notes)
+		}
+	default:
+		closed.Why = "applied to the working tree"
+	}
+	d.finish(closed, notes...)
+	return nil
+}
+
+// Stuck reports that an effect cannot go on without a person.
+type Stuck struct {
+	Reason api.HoldReason
+	Why    string
+}
+
+func (s Stuck) decide(d *decision) error {
+	d.end(s.Why, true)
+	d.hold(s.Reason, s.Why)
+	return nil
+}
+
+// HookRefused reports that a commit hook turned the change down or changed it.
+type HookRefused api.Check
+
+func (h HookRefused) decide(d *decision) error {
+	j := d.job
+	d.record(Fact{Checked: &Checked{Checks: append(slices.Clip(j.Checks), api.Check(h)), Stat: j.Stat}})
+	d.record(Fact{Snapshot: &Snapshot{Tree: j.Tree}})
+	j.Checked, j.Red = "", j.Tree
+	j.Refusals++
+	if j.Refusals >= d.policy.Attempts {
+		d.giveUp(fmt.Sprintf("The %s refused the commit %d times: %s", h.Command, j.Refusals, lastLine(h.Excerpt)), h.Command+" refuses")
+		return nil
+	}
+	d.advance()
+	return nil
+}
+
+// Cut reports that a step ended without a result: the supervisor died, or stopped it.
+type Cut struct{ Why string }
+
+func (c Cut) decide(d *decision) error {
+	began := d.job.Span() != nil
+	d.end(c.Why, false)
+	if began && d.unrepeatable() {
+		d.holdInterrupted(c.Why)
+	} else {
+		d.advance()
+	}
+	return nil
+}
+
+// CommandRan reports the end of a task's command.
+type CommandRan struct {
+	Passed bool
+	Exit   int
+	Output string
+}
+
+// TagError marks a task whose command failed. It is not run again while it has the tag.
+const TagError = "error"
+
+func (c CommandRan) decide(d *decision) error {
+	output := strings.TrimSpace(c.Output)
+	d.record(Fact{Summed: &Summed{Notes: output}})
+	var notes []string
+	if output != "" {
+		notes = []string{"output: " + output}
+	}
+	if c.Passed {
+		d.finish(Closed{Outcome: api.Finished, Why: "its command succeeded"}, notes...)
+		return nil
+	}
+	why := fmt.Sprintf("its command failed with status %d; remove +%s to run it again", c.Exit, TagError)
+	d.write(taskw.Stop, append([]string{fmt.Sprintf("%s (job %d)", why, d.job.ID)}, notes...)...)
+	d.owe(taskw.Change{UUID: d.job.Task, AddTags: []string{TagError}})
+	d.close(Closed{Outcome: api.Failed, Why: why})
+	return nil
+}

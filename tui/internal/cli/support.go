@@ -1,0 +1,69 @@
+package cli
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"os"
+
+	"github.com/charmbracelet/x/term"
+	"github.com/spf13/cobra"
+
+	"taskwarden/loop"
+	"taskwarden/loop/api"
+	"taskwarden/tui/internal/text"
+)
+
+// exitStatus ends the program with this status and no message.
+type exitStatus int
+
+func (s exitStatus) Error() string { return fmt.Sprintf("exit status %d", int(s)) }
+
+// usageError reports a wrong call.
+func usageError(format string, args ...any) error {
+	return api.Errorf(api.ExitUsage, format, args...)
+}
+
+// connect returns a client for the project in the working folder. It works
+// whether or not a supervisor runs.
+func connect(ctx context.Context) (*loop.Client, error) { return loop.Connect(ctx, ".") }
+
+// call makes one request of the project in the working folder.
+func call[In, Out any](cmd *cobra.Command, method api.Method[In, Out], in In) (Out, error) {
+	client, err := connect(cmd.Context())
+	if err != nil {
+		var none Out
+		return none, err
+	}
+	return method.Call(cmd.Context(), client, in)
+}
+
+// tell makes one request and prints its receipt.
+func tell[In any](cmd *cobra.Command, method api.Method[In, api.Receipt], in In) error {
+	receipt, err := call(cmd, method, in)
+	if err == nil {
+		say(cmd, "%s", receipt.Message)
+	}
+	return err
+}
+
+// say prints a message to stderr, with control codes neutralised.
+func say(cmd *cobra.Command, format string, args ...any) {
+	fmt.Fprintln(cmd.ErrOrStderr(), text.Block(fmt.Sprintf(format, args...)))
+}
+
+// show prints data to stdout, with control codes neutralised.
+func show(cmd *cobra.Command, format string, args ...any) {
+	fmt.Fprintln(cmd.OutOrStdout(), text.Block(fmt.Sprintf(format, args...)))
+}
+
+// printJSON prints data to stdout as one JSON document.
+func printJSON[T any](cmd *cobra.Command, value T) error {
+	encoder := json.NewEncoder(cmd.OutOrStdout())
+	encoder.SetEscapeHTML(false)
+	encoder.SetIndent("", "  ")
+	return encoder.Encode(value)
+}
+
+// onTerminal reports whether a person can see stdout and type on stdin.
+func onTerminal() bool { return term.IsTerminal(os.Stdin.Fd()) && term.IsTerminal(os.Stdout.Fd()) }
