@@ -1,0 +1,196 @@
+// Package keeper is the process that starts agents and checks, adopts their
+// orphans, and ends them all when the phase ends or its supervisor dies.
+//
+// It takes over in init, before the program's heavy packages cost it time and
+// memory. Go initialises it that early only while it imports nothing that needs
+// package unicode: no fmt, strings or x/sys.
+package keeper
+
+import (
+	"errors"
+	"os"
+	"os/signal"
+	"runtime"
+	"syscall"
+	"time"
+)
+
+// Name is a keeper's argv[0]. It leaves out "taskwarden", so that a keeper
+// outlives `pkill -9 taskwarden` and cleans up.
+const Name = "tw-keeper"
+
+// The descriptors that a keeper inherits.
+const (
+	socketFD = 3
+	lockFD   = 4
+)
+
+// Numbers that package syscall lacks.
+const (
+	prSetChildSubreaper     = 36
+	prSetNoNewPrivs         = 38
+	sysLandlockRestrictSelf = 446
+)
+
+// patience bounds the wait for killed processes, which a dead disk can hold up.
+const patience = 10 * time.Second
+
+func init() { TakeOver() }
+
+// TakeOver serves as a keeper and exits, if this process was started as one.
+func TakeOver() {
+	if len(os.Args) == 0 || os.Args[0] != Name {
+		return
+	}
+	syscall.CloseOnExec(socketFD)
+	syscall.CloseOnExec(lockFD)
+	if _, _, errno := syscall.RawSyscall(syscall.SYS_PRCTL, prSetChildSubreaper, 1, 0); errno != 0 {
+		syscall.Exit(1)
+	}
+	_ = os.WriteFile("/proc/self/comm", []byte(Name), 0)
+	k := keeper{socket: os.NewFile(socketFD, "supervisor"), deaths: make(chan os.Signal, 1)}
+	k.serve()
+	k.endTree()
+	syscall.Exit(0)
+}
+
+// keeper's methods run on one goroutine, so no child's id is reused between
+// finding it and signalling it.
+type keeper struct {
+	socket *os.File
+	deaths chan os.Signal
+	// main is the running main process, or 0; status is how the last one ended.
+	main   int
+	status syscall.WaitStatus
+}
+
+func (k *keeper) serve() {
+	quit := make(chan os.Signal, 1)
+	signal.Notify(quit, syscall.SIGTERM, syscall.SIGINT, syscall.SIGHUP, syscall.SIGQUIT)
+	signal.Notify(k.deaths, syscall.SIGCHLD)
+	requests := make(chan Message)
+	go func() {
+		defer close(requests)
+		for m, err := Receive(k.socket); err == nil; m, err = Receive(k.socket) {
+			requests <- m
+		}
+	}()
+	k.reply(Ready)
+	for {
+		select {
+		case <-quit:
+			return
+		case m, open := <-requests:
+			if !open {
+				return
+			}
+			k.obey(m)
+		case <-k.deaths:
+			running := k.main != 0
+			if k.reap(); running && k.main == 0 {
+				left := k.endTree()
+				k.reply(Exited, int(k.status), left)
+			}
+		}
+	}
+}
+
+// reply drops errors: a dead supervisor shows as the end of the requests.
+func (k *keeper) reply(verb Verb, values ...int) { _ = Send(k.socket, numbers(verb, values...)) }
+
+func (k *keeper) obey(m Message) {
+	switch {
+	case m.Verb == Run:
+		pid, err := spawn(m.command(), m.Files)
+		for _, fd := range m.Files {
+			syscall.Close(fd)
+		}
+		if err != nil {
+			errno, _ := errors.AsType[syscall.Errno](err)
+			k.reply(Failed, int(errno))
+			return
+		}
+		k.main = pid
+		k.reply(Started, pid)
+	case k.main == 0:
+	case m.Verb == Terminate:
+		_ = syscall.Kill(k.main, syscall.SIGTERM)
+	case m.Verb == Kill:
+		if syscall.Kill(k.main, syscall.SIGKILL) != nil {
+			// It has become another user's; the supervisor must not wait for ever.
+			k.main = 0
+			k.reply(Exited, int(syscall.SIGKILL), k.endTree())
+		}
+	}
+}
+
+// spawn forks from a thread of its own. Landlock binds to the calling thread and
+// its children, which saves executing a helper first.
+func spawn(c Command, files []int) (pid int, err error) {
+	done := make(chan struct{})
+	go func() {
+		defer close(done)
+		if len(files) > 3 {
+			runtime.LockOSThread() // Never unlocked, so the confined thread ends here.
+			if err = confine(files[3]); err != nil {
+				return
+			}
+		}
+		pid, err = syscall.ForkExec(c.Path, c.Argv, &syscall.ProcAttr{
+			Dir: c.Dir, Env: c.Env,
+			Files: []uintptr{uintptr(files[0]), uintptr(files[1]), uintptr(files[2])},
+			Sys:   &syscall.SysProcAttr{Setsid: true},
+		})
+	}()
+	<-done
+	return pid, err
+}
+
+func confine(ruleset int) error {
+	_, _, errno := syscall.RawSyscall6(syscall.SYS_PRCTL, prSetNoNewPrivs, 1, 0, 0, 0, 0)
+	if errno == 0 {
+		_, _, errno = syscall.Syscall(sysLandlockRestrictSelf, uintptr(ruleset), 0, 0)
+	}
+	if errno != 0 {
+		return errno
+	}
+	return nil
+}
+
+// reap collects the children that have ended, and reports whether any remain.
+func (k *keeper) reap() bool {
+	for {
+		var status syscall.WaitStatus
+		pid, err := syscall.Wait4(-1, &status, syscall.WNOHANG|syscall.WALL, nil)
+		switch {
+		case errors.Is(err, syscall.EINTR):
+		case pid <= 0:
+			return err == nil
+		case pid == k.main:
+			k.main, k.status = 0, status
+		}
+	}
+}
+
+// endTree kills its children, and theirs as it inherits them, and returns how
+// many it could not end.
+func (k *keeper) endTree() (left int) {
+	for deadline := time.Now().Add(patience); k.reap(); {
+		children, refused := Children(os.Getpid()), 0
+		for _, pid := range children {
+			// A group goes at once, so its members cannot outrun us by forking.
+			_ = syscall.Kill(-pid, syscall.SIGKILL)
+			if syscall.Kill(pid, syscall.SIGKILL) != nil {
+				refused++
+			}
+		}
+		if (refused > 0 && refused == len(children)) || time.Now().After(deadline) {
+			return max(len(children), 1)
+		}
+		select {
+		case <-k.deaths:
+		case <-time.After(10 * time.Millisecond):
+		}
+	}
+	return 0
+}

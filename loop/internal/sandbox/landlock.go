@@ -1,0 +1,129 @@
+package sandbox
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"sync"
+
+	ll "github.com/landlock-lsm/go-landlock/landlock/syscall"
+	"golang.org/x/sys/unix"
+)
+
+// The Landlock versions that brought what we use. The first version is of no
+// use: it forbids every rename between folders, which no build survives.
+const (
+	abiRefer    = 2
+	abiTruncate = 3
+	abiScopes   = 6
+	abiSockets  = 9
+)
+
+const (
+	readAccess = ll.AccessFSReadFile
+	// fileAccess is all that a rule on a file, rather than a folder, can hold.
+	fileAccess  = readAccess | ll.AccessFSWriteFile | ll.AccessFSTruncate | ll.AccessFSResolveUnix
+	writeAccess = readAccess | ll.AccessFSWriteFile | ll.AccessFSTruncate | ll.AccessFSRefer |
+		ll.AccessFSRemoveDir | ll.AccessFSRemoveFile | ll.AccessFSMakeDir | ll.AccessFSMakeReg |
+		ll.AccessFSMakeSock | ll.AccessFSMakeFifo | ll.AccessFSMakeSym
+)
+
+// abi is the kernel's Landlock version, or 0 if it has no usable one.
+var abi = sync.OnceValue(func() int {
+	version, err := ll.LandlockGetABIVersion()
+	if err != nil || version < abiRefer {
+		return 0
+	}
+	return version
+})
+
+// restrictions returns all that a Landlock version can restrict for us.
+func restrictions(version int) ll.RulesetAttr {
+	attr := ll.RulesetAttr{HandledAccessFS: writeAccess | ll.AccessFSMakeChar | ll.AccessFSMakeBlock}
+	if version < abiTruncate {
+		attr.HandledAccessFS &^= ll.AccessFSTruncate
+	}
+	if version >= abiScopes {
+		attr.Scoped = ll.ScopeSignal | ll.ScopeAbstractUnixSocket
+	}
+	if version >= abiSockets {
+		attr.HandledAccessFS |= ll.AccessFSResolveUnix
+	}
+	return attr
+}
+
+// Ruleset returns the rules as a Landlock ruleset for the caller to close, or
+// nil if they are nil or off. It binds to files as they are now, so each child
+// gets a new one.
+func (r *Rules) Ruleset() (*os.File, error) {
+	if r == nil || r.Off {
+		return nil, nil
+	}
+	attr := restrictions(abi())
+	fd, err := ll.LandlockCreateRuleset(&attr, 0)
+	if err != nil {
+		return nil, fmt.Errorf("create the sandbox: %w", err)
+	}
+	set := ruleset{fd: fd, handled: attr.HandledAccessFS}
+	set.allowAround("/", r.Secrets)
+	for access, paths := range map[uint64]Paths{readAccess: r.Read, writeAccess: r.Write, ll.AccessFSResolveUnix: r.Sockets} {
+		for _, path := range paths {
+			set.allow(path, access, 0)
+		}
+	}
+	if set.err != nil {
+		unix.Close(fd)
+		return nil, set.err
+	}
+	return os.NewFile(uintptr(fd), "landlock"), nil
+}
+
+type ruleset struct {
+	fd      int
+	handled uint64
+	err     error
+}
+
+// allowAround grants reading all beneath path but the secrets. Landlock has no
+// way to deny, so each sibling along their paths is granted.
+func (s *ruleset) allowAround(path string, secrets Paths) {
+	if slices.Contains(secrets, path) {
+		return
+	}
+	if !slices.ContainsFunc(secrets, Paths{path}.Covers) {
+		s.allow(path, readAccess, unix.O_NOFOLLOW)
+		return
+	}
+	entries, _ := os.ReadDir(path)
+	for _, entry := range entries {
+		// A link's target is judged where it lies.
+		if entry.Type()&os.ModeSymlink == 0 {
+			s.allowAround(filepath.Join(path, entry.Name()), secrets)
+		}
+	}
+}
+
+func (s *ruleset) allow(path string, access uint64, flags int) {
+	fd, err := unix.Open(path, unix.O_PATH|unix.O_CLOEXEC|flags, 0)
+	if errors.Is(err, unix.EMFILE) || errors.Is(err, unix.ENFILE) || errors.Is(err, unix.ENOMEM) {
+		s.err = fmt.Errorf("grant %s in the sandbox: %w", path, err)
+	}
+	if err != nil {
+		return // What is missing or out of reach needs no grant.
+	}
+	defer unix.Close(fd)
+	var stat unix.Stat_t
+	if unix.Fstat(fd, &stat) != nil || stat.Mode&unix.S_IFMT != unix.S_IFDIR {
+		access &= fileAccess
+	}
+	if access &= s.handled; access == 0 {
+		return
+	}
+	// EBADFD stands for the kernel's own file systems, which Landlock leaves open.
+	err = ll.LandlockAddPathBeneathRule(s.fd, &ll.PathBeneathAttr{AllowedAccess: access, ParentFd: fd}, 0)
+	if err != nil && !errors.Is(err, unix.EBADFD) {
+		s.err = fmt.Errorf("grant %s in the sandbox: %w", path, err)
+	}
+}
