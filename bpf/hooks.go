@@ -1,0 +1,147 @@
+package bpf
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"math/rand/v2"
+
+	"github.com/cilium/ebpf"
+	"github.com/cilium/ebpf/btf"
+	"github.com/cilium/ebpf/link"
+	"github.com/cilium/ebpf/rlimit"
+	"golang.org/x/sys/unix"
+)
+
+// owner is the process whose descendants may be traced.
+type owner struct {
+	pid, uid, gid uint32
+	// unprivileged keeps the owner from seeing into other users' processes.
+	unprivileged bool
+}
+
+// hooks is the loaded program: the only part that needs privilege.
+type hooks struct {
+	*ebpf.Collection
+	links []link.Link
+}
+
+// loadHooks loads the embedded object. With mayCast false it behaves as on a
+// kernel before 6.2.
+func loadHooks(who owner, mayCast bool) (*hooks, error) {
+	spec, err := ebpf.LoadCollectionSpecFromReader(bytes.NewReader(object))
+	if err != nil {
+		return nil, fmt.Errorf("reading the eBPF object: %w", err)
+	}
+	cache := btf.NewCache()
+	kernel, err := cache.Kernel()
+	if err != nil {
+		return nil, fmt.Errorf("reading the kernel's type information: %w", err)
+	}
+	var cast *btf.Func
+	if err := configure(spec, who, mayCast && kernel.TypeByName("bpf_rdonly_cast", &cast) == nil); err != nil {
+		return nil, err
+	}
+	// Only kernels that are too old anyway charge maps to this limit.
+	_ = rlimit.RemoveMemlock()
+	loaded, err := ebpf.NewCollectionWithOptions(spec, ebpf.CollectionOptions{Cache: cache})
+	if errors.Is(err, unix.EPERM) {
+		// The library's own text blames the locked memory limit.
+		return nil, fmt.Errorf("the kernel refused the eBPF program: %w", unix.EPERM)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("loading the eBPF program, which needs Linux 5.18: %w", err)
+	}
+	return &hooks{Collection: loaded}, nil
+}
+
+func configure(spec *ebpf.CollectionSpec, who owner, canCast bool) error {
+	cpus, err := ebpf.PossibleCPU()
+	if err != nil {
+		return fmt.Errorf("counting CPUs: %w", err)
+	}
+	spec.Maps["slots"].MaxEntries *= uint32(cpus)
+	var namespace unix.Stat_t
+	if err := unix.Stat("/proc/self/ns/pid", &namespace); err != nil {
+		return fmt.Errorf("finding the PID namespace: %w", err)
+	}
+	var rules [maxSyscalls]rule
+	for number, call := range syscalls {
+		rules[number] = call.rule
+	}
+	return errors.Join(
+		spec.Variables["rules"].Set(rules),
+		spec.Variables["salt"].Set(rand.Uint64()),
+		spec.Variables["can_cast"].Set(canCast),
+		spec.Variables["pid_namespace"].Set(uint32(namespace.Ino)),
+		spec.Variables["owner_pid"].Set(who.pid),
+		spec.Variables["owner_uid"].Set(who.uid),
+		spec.Variables["owner_gid"].Set(who.gid),
+		spec.Variables["owner_unprivileged"].Set(who.unprivileged),
+	)
+}
+
+// shared returns the maps that a reader needs: ring, slots and sessions.
+func (h *hooks) shared() [3]*ebpf.Map {
+	return [3]*ebpf.Map{h.Maps["ring"], h.Maps["slots"], h.Maps["sessions"]}
+}
+
+func (h *hooks) do(r request) (uint64, error) {
+	switch r.Verb {
+	case verbAttach:
+		return 0, h.attach()
+	case verbDetach:
+		h.detach()
+		return 0, nil
+	case verbArm:
+		return 0, h.Maps["parents"].Put(r.Parent, r.Session)
+	case verbDisarm:
+		// The program itself disarms a parent that exits.
+		if err := h.Maps["parents"].Delete(r.Parent); !errors.Is(err, ebpf.ErrKeyNotExist) {
+			return 0, err
+		}
+		return 0, nil
+	case verbSkipped:
+		return h.skipped()
+	}
+	return 0, fmt.Errorf("unknown request %d", r.Verb)
+}
+
+func (h *hooks) attach() error {
+	if h.links != nil {
+		return nil
+	}
+	for name, program := range h.Programs {
+		attached, err := link.AttachTracing(link.TracingOptions{Program: program})
+		if err != nil {
+			h.detach()
+			return fmt.Errorf("attaching %s: %w", name, err)
+		}
+		h.links = append(h.links, attached)
+	}
+	return nil
+}
+
+func (h *hooks) detach() {
+	for _, attached := range h.links {
+		_ = attached.Close()
+	}
+	h.links = nil
+}
+
+func (h *hooks) skipped() (total uint64, err error) {
+	for _, program := range h.Programs {
+		stats, err := program.Stats()
+		if err != nil {
+			return 0, err
+		}
+		total += stats.RecursionMisses
+	}
+	return total, nil
+}
+
+func (h *hooks) close() error {
+	h.detach()
+	h.Close()
+	return nil
+}

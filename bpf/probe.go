@@ -1,0 +1,182 @@
+// Package bpf loads the tracer's kernel program and reads its raw records,
+// either in this process or through a privileged helper. The objects are
+// committed, so building needs no C compiler for eBPF.
+package bpf
+
+//go:generate sh build.sh
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"sync/atomic"
+	"time"
+	"unsafe"
+
+	"github.com/cilium/ebpf"
+	"github.com/cilium/ebpf/ringbuf"
+	"golang.org/x/sys/unix"
+)
+
+// controller carries out the requests that need privilege.
+type controller interface {
+	do(request) (uint64, error)
+	close() error
+}
+
+// Probe is a loaded program. It is not safe for concurrent use.
+type Probe struct {
+	control  controller
+	ring     *ringbuf.Reader
+	record   ringbuf.Record
+	mappings [][]byte
+
+	slots       []slot
+	seen, fresh []slot
+	sessions    []sessionState
+	lastSession uint32
+}
+
+// Parent names a process, or with TID one of its threads, whose children are traced.
+type Parent struct{ PID, TID int }
+
+func (p Parent) key() uint64 { return uint64(p.PID)<<32 | uint64(uint32(p.TID)) }
+
+// Load loads the program into the kernel, which takes CAP_BPF and CAP_PERFMON.
+// It will follow only this process's descendants.
+func Load() (*Probe, error) { return load(true) }
+
+func load(mayCast bool) (*Probe, error) {
+	loaded, err := loadHooks(owner{pid: uint32(os.Getpid())}, mayCast)
+	if err != nil {
+		return nil, err
+	}
+	return newProbe(loaded, loaded.shared())
+}
+
+func newProbe(control controller, maps [3]*ebpf.Map) (*Probe, error) {
+	p := &Probe{control: control}
+	var ringErr, slotsErr, sessionsErr error
+	p.ring, ringErr = ringbuf.NewReader(maps[0])
+	p.slots, slotsErr = mapArray[slot](p, maps[1], unix.PROT_READ)
+	p.sessions, sessionsErr = mapArray[sessionState](p, maps[2], unix.PROT_READ|unix.PROT_WRITE)
+	if err := errors.Join(ringErr, slotsErr, sessionsErr); err != nil {
+		return nil, errors.Join(fmt.Errorf("mapping the eBPF buffers: %w", err), p.Close())
+	}
+	p.ring.SetDeadline(time.Unix(1, 0))
+	p.seen = make([]slot, len(p.slots))
+	return p, nil
+}
+
+func mapArray[T any](p *Probe, array *ebpf.Map, protection int) ([]T, error) {
+	memory, err := unix.Mmap(array.FD(), 0, int(array.MaxEntries()*array.ValueSize()), protection, unix.MAP_SHARED)
+	if err != nil {
+		return nil, err
+	}
+	p.mappings = append(p.mappings, memory)
+	return unsafe.Slice((*T)(unsafe.Pointer(&memory[0])), array.MaxEntries()), nil
+}
+
+// Attach starts the hooks, for which every process on the machine pays a little.
+func (p *Probe) Attach() error { return p.ask(request{Verb: verbAttach}) }
+
+// Detach stops the hooks until the next Attach.
+func (p *Probe) Detach() error { return p.ask(request{Verb: verbDetach}) }
+
+// Arm makes every child that parent forks from now on part of the session.
+func (p *Probe) Arm(parent Parent, session uint32) error {
+	return p.ask(request{Verb: verbArm, Parent: parent.key(), Session: session})
+}
+
+// Disarm undoes Arm. Children that were forked in between stay traced.
+func (p *Probe) Disarm(parent Parent) error {
+	return p.ask(request{Verb: verbDisarm, Parent: parent.key()})
+}
+
+// Skipped counts the hook runs that the kernel has left out, for any process.
+func (p *Probe) Skipped() (uint64, error) { return p.control.do(request{Verb: verbSkipped}) }
+
+func (p *Probe) ask(r request) error {
+	_, err := p.control.do(r)
+	return err
+}
+
+// Begin opens a session and returns the id that its records carry.
+func (p *Probe) Begin() (uint32, error) {
+	for range maxSessions {
+		p.lastSession++
+		state := &p.sessions[p.lastSession%maxSessions]
+		if p.lastSession != 0 && atomic.LoadUint64(&state.id) == 0 {
+			atomic.StoreUint64(&state.lostCalls, 0)
+			atomic.StoreUint64(&state.lostEvents, 0)
+			atomic.StoreUint64(&state.id, uint64(p.lastSession))
+			return p.lastSession, nil
+		}
+	}
+	return 0, fmt.Errorf("%d trace sessions are open, which is the limit", maxSessions)
+}
+
+// End stops the tracing of a session's processes.
+func (p *Probe) End(session uint32) { atomic.StoreUint64(&p.sessions[session%maxSessions].id, 0) }
+
+// Lost counts the calls and events that a session has failed to record so far.
+func (p *Probe) Lost(session uint32) (calls, events uint64) {
+	state := &p.sessions[session%maxSessions]
+	return atomic.LoadUint64(&state.lostCalls), atomic.LoadUint64(&state.lostEvents)
+}
+
+// Drain passes on the records that are in the ring now. A record is valid only
+// during the call.
+func (p *Probe) Drain(each func(record []byte)) error {
+	const header, alignment = 8, 8
+	for left := p.ring.AvailableBytes(); left > 0; {
+		if err := p.ring.ReadInto(&p.record); err != nil {
+			return fmt.Errorf("reading the eBPF ring: %w", err)
+		}
+		left -= header + (len(p.record.RawSample)+alignment-1)&^(alignment-1)
+		each(p.record.RawSample)
+	}
+	return nil
+}
+
+// Collect is Drain followed by the running totals that have changed, and so
+// covers every call that returned before it. The totals are copied first: those
+// that are evicted meanwhile, and the names of all, are then in the ring.
+func (p *Probe) Collect(each func(record []byte)) error {
+	p.fresh = p.fresh[:0]
+	for i := range p.slots {
+		live, seen := &p.slots[i], &p.seen[i]
+		now := slot{generation: atomic.LoadUint64(&live.generation), count: atomic.LoadUint64(&live.count)}
+		if now.generation%2 == 1 || now.generation == seen.generation && now.count == seen.count {
+			continue
+		}
+		now.header = atomic.LoadUint64(&live.header)
+		for word := range now.rest {
+			now.rest[word] = atomic.LoadUint64(&live.rest[word])
+		}
+		if atomic.LoadUint64(&live.generation) == now.generation {
+			*seen = now
+			p.fresh = append(p.fresh, now)
+		}
+	}
+	if err := p.Drain(each); err != nil {
+		return err
+	}
+	for i := range p.fresh {
+		each(unsafe.Slice((*byte)(unsafe.Pointer(&p.fresh[i])), unsafe.Sizeof(slot{})))
+	}
+	return nil
+}
+
+// Close unloads the program.
+func (p *Probe) Close() error {
+	var err error
+	if p.ring != nil {
+		err = p.ring.Close()
+	}
+	for _, memory := range p.mappings {
+		err = errors.Join(err, unix.Munmap(memory))
+	}
+	p.mappings, p.slots, p.sessions = nil, nil, nil
+	return errors.Join(err, p.control.close())
+}

@@ -1,0 +1,152 @@
+package screen
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/charmbracelet/bubbles/key"
+
+	"taskwarden/loop/api"
+	"taskwarden/tracer"
+	"taskwarden/tui/internal/pane"
+	"taskwarden/tui/internal/screen/summary"
+	"taskwarden/tui/internal/text"
+	"taskwarden/tui/internal/theme"
+)
+
+func (m *model) header() string {
+	if !m.loaded {
+		return " " + theme.Bold.Render("taskwarden")
+	}
+	t, status, run := m.theme, m.status, m.status.Run
+	state, held := t.Dim.Render(string(api.RunIdle)), ""
+	switch {
+	case m.gone != nil:
+		state = t.Bad.Render("no supervisor")
+	case run.State == api.RunRunning:
+		state = t.Good.Render(fmt.Sprintf("running %d/%d", run.Busy, max(run.Workers, 1)))
+	case m.active():
+		state = t.Warn.Render(text.Line(string(run.State)))
+	}
+	if status.Counts.Held > 0 {
+		held = t.Warn.Render(fmt.Sprintf("%d held", status.Counts.Held))
+	}
+	left := text.Join(theme.Bold.Render(text.Cut(text.Line(status.Project), m.width/4)), text.Cut(text.Line(status.Branch), m.width/5),
+		state, fmt.Sprintf("%d done", status.Counts.Done), held, summary.Cost(run.Usage), m.runTime())
+	right := ""
+	if mode := status.Tracing.Mode; mode == tracer.EBPF {
+		right = t.Dim.Render("trace: eBPF ")
+	} else if mode != "" {
+		right = t.Warn.Render("trace: " + text.Line(string(mode)) + " ")
+	}
+	return text.Spread(" "+left, right, m.width)
+}
+
+// runTime is in minutes, so that a run that only waits needs no fast timer.
+func (m *model) runTime() string {
+	run, until := m.status.Run, m.status.Run.Ended
+	if m.active() {
+		until = m.now()
+	}
+	if took := until.Sub(run.Started); !run.Started.IsZero() && took >= time.Minute {
+		return strings.TrimSuffix(text.Duration(took.Truncate(time.Minute)), "00s")
+	}
+	return ""
+}
+
+// banner is the one line of news that matters most, if there is any.
+func (m *model) banner() string {
+	t, status := m.theme, m.status
+	if m.gone != nil {
+		return t.Bad.Render(" ✗ The supervisor has gone; `taskwarden run` carries on. (" + text.Line(m.gone.Error()) + ")")
+	}
+	news, style := status.Hints, t.Dim
+	switch {
+	case len(status.Run.RedBase) > 0:
+		news, style = []string{"The checks fail on the base: " + status.Run.RedBase[0].Command}, t.Bad
+	case status.Run.Why != "" && (m.active() || status.Run.Exit == api.ExitError || status.Run.Exit == api.ExitUsage):
+		news, style = []string{status.Run.Why}, t.Warn
+	case len(status.Warnings) > 0:
+		news, style = status.Warnings, t.Warn
+	case len(news) == 0:
+		return ""
+	}
+	return text.Spread(" "+style.Render(text.Line(news[0])), m.keyHints(m.width, keyNotices)+" ", m.width)
+}
+
+func (m *model) footer() string {
+	if m.notice.Text != "" {
+		style := m.theme.Good
+		if m.notice.Failed {
+			style = m.theme.Bad
+		}
+		return style.Render(text.Cut(" "+text.Line(m.notice.Text), m.width))
+	}
+	if m.overlay() != nil {
+		return ""
+	}
+	if m.panes[m.focus].Capturing() {
+		return " " + m.keyHints(m.width-1, pane.Bind("enter", "confirm"), keyCancel)
+	}
+	left, keys := " ", []key.Binding(nil)
+	if held := m.held(); len(held) > 0 {
+		row := held[0]
+		if m.feed.row.Hold != nil {
+			row = m.feed.row
+		}
+		left += m.theme.Warn.Render(text.Cut("⚑ "+summary.Name(row)+" "+waitsFor(row.Hold), m.width/2)) + "   "
+		if slices.Contains(row.Hold.Actions, api.Approve) {
+			keys = append(keys, pane.Bind("a", "approve"))
+		} else {
+			keys = append(keys, pane.Bind("a", "decide"))
+		}
+		if slices.Contains(row.Hold.Actions, api.Reject) {
+			keys = append(keys, pane.Bind("x", "reject"))
+		}
+		if len(held) > 1 {
+			keys = append(keys, pane.Bind("m", fmt.Sprintf("all %d", len(held))))
+		}
+	}
+	switch m.status.Run.State {
+	case api.RunIdle:
+		keys = append(keys, pane.Bind("r", "run"))
+	case api.RunPaused:
+		keys = append(keys, pane.Bind("p", "resume"))
+	case api.RunRunning:
+		keys = append(keys, pane.Bind("p", "pause"))
+	}
+	keys = append(keys, pane.Bind("tab", "pane"), pane.Bind("z", "zoom"))
+	keys = append(keys, m.paneKeys(m.focus)...)
+	right := m.keyHints(m.width, pane.Bind("?", "help"), pane.Bind("q", "quit")) + " "
+	return text.Spread(left+m.keyHints(m.width-text.Width(left+right)-3, keys...), right, m.width)
+}
+
+var waits = map[api.HoldReason]string{
+	api.HoldGateStart: "waits for leave to start",
+	api.HoldGateLand:  "waits for leave to land",
+	api.HoldQuestion:  "has a question",
+}
+
+func waitsFor(hold *api.Hold) string {
+	return cmp.Or(waits[hold.Reason], "is held: "+text.Line(string(hold.Reason)))
+}
+
+func (m *model) keyHint(binding key.Binding) string {
+	return m.theme.Accent.Render(binding.Help().Key) + " " + m.theme.Dim.Render(binding.Help().Desc)
+}
+
+// keyHints lists as many whole hints as fit.
+func (m *model) keyHints(width int, bindings ...key.Binding) string {
+	var hints []string
+	for _, binding := range bindings {
+		hint := m.keyHint(binding)
+		if width -= text.Width(hint); width < 0 {
+			break
+		}
+		hints, width = append(hints, hint), width-3
+	}
+	return strings.Join(hints, "   ")
+}

@@ -1,0 +1,143 @@
+package screen
+
+import (
+	"fmt"
+	"strings"
+
+	"taskwarden/loop/api"
+	"taskwarden/taskw"
+	"taskwarden/tui/internal/screen/summary"
+	"taskwarden/tui/internal/text"
+)
+
+// detail writes everything about a row, and cuts none of what an approval is bound to.
+func (p *page) detail(d api.Detail) {
+	row, t := d.Row, p.theme
+	title := row.Title
+	if d.Task != nil {
+		title = d.Task.Description
+	}
+	p.heading(text.Block(title))
+	facts := []string{string(row.State), row.Phase, row.Waits, summary.Short(row.Commit), summary.Cost(row.Usage)}
+	if row.Priority != "" {
+		facts = append(facts, "priority "+row.Priority)
+	}
+	if len(row.Tags) > 0 {
+		facts = append(facts, "+"+strings.Join(row.Tags, " +"))
+	}
+	p.text(t.Dim, text.Line(text.Join(facts...)))
+	if row.Hold != nil {
+		p.text("", "")
+		p.text(t.Warn, text.Output(row.Hold.Why))
+	}
+	if d.Task != nil {
+		p.task(*d.Task)
+	}
+	if d.Job != nil {
+		p.job(*d.Job, row)
+	}
+}
+
+func (p *page) task(task taskw.Task) {
+	if task.Run != "" {
+		p.heading("Command")
+		p.item("  ", p.theme.Code, text.Block(task.Run))
+	}
+	if len(task.Annotations) > 0 {
+		p.heading("Annotations")
+	}
+	for _, note := range task.Annotations {
+		if note.Own() {
+			p.item("  · ", p.theme.Dim, text.Block(note.Text))
+		} else {
+			p.item("  • ", "", text.Block(note.Text))
+		}
+	}
+	if task.Spec != "" {
+		p.heading("Spec")
+		p.item("  ", "", text.Block(strings.TrimSpace(task.Spec)))
+	}
+}
+
+func (p *page) job(job api.Job, row api.Row) {
+	t := p.theme
+	if len(job.Findings) > 0 {
+		p.heading("Findings")
+	}
+	for _, finding := range job.Findings {
+		p.item(t.Warn.Render("  ! "), "", summary.Finding(finding))
+	}
+	if stat := summary.Stat(job.Stat); stat != "" {
+		p.heading("Change: " + stat)
+		p.item("  ", "", text.Line(strings.Join(job.Stat.Files, ", ")))
+	}
+	if len(job.Checks) > 0 {
+		p.heading("Checks")
+		p.checks(job.Checks)
+	}
+	if len(job.Verdicts)+len(job.Comments) > 0 {
+		p.heading("Reviews")
+	}
+	comments := func(round int) {
+		for _, comment := range job.Comments {
+			if comment.Round == round {
+				p.item("      ", t.Dim, summary.Comment(comment))
+			}
+		}
+	}
+	comments(0)
+	for _, verdict := range job.Verdicts {
+		said := "asked for changes"
+		if verdict.Approved {
+			said = "approved"
+		}
+		p.item(p.mark(verdict.Approved), "", text.Line(text.Join(fmt.Sprintf("review %d %s", verdict.Round, said), verdict.Agent)))
+		comments(verdict.Round)
+	}
+	if job.Notes != "" && (row.Hold == nil || !strings.Contains(row.Hold.Why, job.Notes)) {
+		p.heading("The agent's notes")
+		p.item("  ", "", text.Block(job.Notes))
+	}
+	p.timeline(job)
+}
+
+func (p *page) mark(good bool) string {
+	if good {
+		return p.theme.Good.Render("  ✓ ")
+	}
+	return p.theme.Bad.Render("  ✗ ")
+}
+
+func (p *page) checks(checks []api.Check) {
+	for _, check := range checks {
+		line := text.Join(text.Line(check.Command), text.Duration(check.Took))
+		if check.Flaky {
+			line = text.Join(line, "flaky: it passed at the second try")
+		}
+		p.item(p.mark(check.Passed), "", line)
+		if !check.Passed {
+			p.item("    ", p.theme.Code, text.Output(strings.TrimRight(check.Excerpt, "\n")))
+			if check.Log != "" {
+				p.item("    ", p.theme.Dim, "all of it: "+text.Line(check.Log))
+			}
+		}
+	}
+}
+
+func (p *page) timeline(job api.Job) {
+	if len(job.Timeline)+len(job.Approvals) > 0 {
+		p.heading("Timeline")
+	}
+	for _, span := range job.Timeline {
+		took := "running"
+		if !span.End.IsZero() {
+			took = text.Duration(span.End.Sub(span.Start))
+		}
+		lead := p.theme.Dim.Render(span.Start.Local().Format("  15:04:05 ")) + fmt.Sprintf("%-11s %7s  ", text.Line(string(span.Step)), took)
+		p.item(lead, p.theme.Dim, text.Line(text.Join(span.Result, span.Agent, summary.Cost(span.Usage))))
+	}
+	for _, approval := range job.Approvals {
+		p.item(p.theme.Dim.Render(approval.At.Local().Format("  15:04:05 ")), "",
+			text.Line(text.Join(fmt.Sprintf("%s approved by %s", approval.Reason, approval.By), approval.From)))
+	}
+}

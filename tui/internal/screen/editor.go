@@ -1,0 +1,131 @@
+package screen
+
+import (
+	"bytes"
+	"cmp"
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"reflect"
+	"slices"
+	"strings"
+
+	tea "github.com/charmbracelet/bubbletea"
+	"github.com/pelletier/go-toml/v2"
+
+	"taskwarden/loop/api"
+	"taskwarden/taskw"
+	"taskwarden/tui/internal/pane"
+	"taskwarden/tui/internal/text"
+)
+
+// form is a task as the user's editor shows it.
+type form struct {
+	Description string   `toml:"description" comment:"Save and quit to apply. Only what you change is written back."`
+	Priority    string   `toml:"priority"`
+	Tags        []string `toml:"tags"`
+	Annotations []string `toml:"annotations,multiline"`
+}
+
+func formOf(task taskw.Task) form {
+	f := form{Description: task.Description, Priority: task.Priority, Tags: task.Tags}
+	for _, note := range task.Annotations {
+		if !note.Own() {
+			f.Annotations = append(f.Annotations, note.Text)
+		}
+	}
+	return f
+}
+
+// changes reads a saved form. It gives only the differences, so that edits made
+// elsewhere meanwhile survive.
+func (f form) changes(id string, saved []byte) (api.Edit, error) {
+	edit := api.Edit{ID: id}
+	// A key that was deleted keeps its value.
+	now := form{f.Description, f.Priority, slices.Clone(f.Tags), slices.Clone(f.Annotations)}
+	err := toml.NewDecoder(bytes.NewReader(bytes.TrimPrefix(saved, []byte("\ufeff")))).DisallowUnknownFields().Decode(&now)
+	if at, located := errors.AsType[*toml.DecodeError](err); located {
+		line, _ := at.Position()
+		return edit, fmt.Errorf("line %d: %w", line, at)
+	} else if err != nil {
+		return edit, err
+	}
+	if strings.TrimSpace(now.Description) == "" {
+		return edit, errors.New("the description is empty")
+	}
+	if now.Description != f.Description {
+		edit.Description = &now.Description
+	}
+	if now.Priority != f.Priority {
+		edit.Priority = &now.Priority
+	}
+	edit.AddTags, edit.RemoveTags = without(now.Tags, f.Tags), without(f.Tags, now.Tags)
+	edit.Annotate, edit.Denotate = without(now.Annotations, f.Annotations), without(f.Annotations, now.Annotations)
+	return edit, nil
+}
+
+func without(all, known []string) (rest []string) {
+	for _, s := range all {
+		if s != "" && !slices.Contains(known, s) {
+			rest = append(rest, s)
+		}
+	}
+	return rest
+}
+
+func (m *model) edit(row api.Row) tea.Cmd {
+	return ask(m, api.GetDetail, api.Ref{ID: row.Key}, func(detail api.Detail) tea.Cmd {
+		if detail.Task == nil {
+			return m.refuse("This job has no task to edit.")
+		}
+		before := formOf(*detail.Task)
+		path, err := before.save()
+		if err != nil {
+			return m.refuse("Cannot write the file to edit: " + err.Error())
+		}
+		return m.runEditor(row.Key, before, path)
+	})
+}
+
+func (f form) save() (path string, err error) {
+	file, err := os.CreateTemp("", "taskwarden-*.toml")
+	if err != nil {
+		return "", err
+	}
+	return file.Name(), errors.Join(toml.NewEncoder(file).Encode(f), file.Close())
+}
+
+func (m *model) runEditor(id string, before form, path string) tea.Cmd {
+	// The shell splits an editor that comes with arguments, as it does for git.
+	editor := exec.Command("sh", "-c", cmp.Or(os.Getenv("VISUAL"), os.Getenv("EDITOR"), "vi")+` "$1"`, "sh", path)
+	failed := func(err error) tea.Cmd {
+		d := &dialog{m: m, title: "the task was not changed", write: func(p *page) {
+			p.text(p.theme.Bad, text.Block(err.Error()))
+			p.text("", "Your text is kept in "+text.Line(path))
+		}}
+		d.choices = []choice{{Binding: pane.Bind("e", "edit again", "e"), do: d.closing(func() tea.Cmd { return m.runEditor(id, before, path) })}}
+		return m.open(d)
+	}
+	applied := func(receipt api.Receipt, err error) tea.Cmd {
+		if err != nil {
+			return failed(err)
+		}
+		_ = os.Remove(path)
+		return m.receipt(receipt)
+	}
+	return m.lend(editor, func(err error) tea.Cmd {
+		if err != nil {
+			return failed(fmt.Errorf("the editor failed (%w); $VISUAL or $EDITOR names it", err))
+		}
+		saved, err := os.ReadFile(path)
+		if err != nil {
+			return failed(err)
+		}
+		edit, err := before.changes(id, saved)
+		if err != nil || reflect.DeepEqual(edit, api.Edit{ID: id}) {
+			return applied(api.Receipt{Message: "Nothing was changed."}, err)
+		}
+		return call(m, api.EditTask, edit, applied)
+	})
+}

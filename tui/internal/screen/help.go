@@ -1,0 +1,51 @@
+package screen
+
+import (
+	"slices"
+
+	"github.com/charmbracelet/bubbles/key"
+	tea "github.com/charmbracelet/bubbletea"
+
+	"taskwarden/loop/api"
+	"taskwarden/tui/internal/text"
+)
+
+type keyGroup struct {
+	name string
+	keys []key.Binding
+}
+
+// keyMap lists the keys of the screen, of each pane in order, and of a hold.
+func (m *model) keyMap() []keyGroup {
+	groups := []keyGroup{{"Everywhere", bindings(m.screenCommands())}}
+	for p, name := range paneNames {
+		groups = append(groups, keyGroup{name, m.paneKeys(p)})
+	}
+	hold := keyGroup{name: "A held task"}
+	for _, action := range []api.Action{api.Approve, api.Reject, api.Reply, api.Retry, api.Take, api.Drop, api.Done} {
+		hold.keys = append(hold.keys, actionKeys[action])
+	}
+	hold.keys = append(hold.keys, keyViewDiff, keySkip, keyClose)
+	return append(groups, hold)
+}
+
+func (m *model) showHelp() tea.Cmd {
+	groups := m.keyMap()
+	// The pane in use comes right after the keys that work everywhere.
+	focused := groups[1+m.focus]
+	groups = slices.Insert(slices.Delete(groups, 1+m.focus, 2+m.focus), 1, focused)
+	return m.open(&dialog{m: m, title: "keys", write: func(p *page) {
+		const keyWidth, leastColumn = 12, 38
+		columns := max(p.width/leastColumn, 1)
+		for _, group := range groups {
+			p.heading(group.name)
+			lines := make([]string, (len(group.keys)+columns-1)/columns)
+			for i, binding := range group.keys {
+				help := binding.Help()
+				label := text.Spaces(keyWidth-1-text.Width(help.Key)) + p.theme.Accent.Render(help.Key)
+				lines[i%len(lines)] += text.Fit(label+" "+help.Desc, p.width/columns)
+			}
+			p.lines = append(p.lines, lines...)
+		}
+	}})
+}

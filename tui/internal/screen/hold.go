@@ -1,0 +1,243 @@
+package screen
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+
+	"github.com/charmbracelet/bubbles/key"
+	tea "github.com/charmbracelet/bubbletea"
+
+	"taskwarden/loop/api"
+	"taskwarden/taskw"
+	"taskwarden/tui/internal/pane"
+	"taskwarden/tui/internal/screen/summary"
+	"taskwarden/tui/internal/text"
+)
+
+var actionKeys = map[api.Action]key.Binding{
+	api.Approve: pane.Bind("a", "approve", "a", "y"),
+	api.Reject:  pane.Bind("x", "reject", "x"),
+	api.Reply:   pane.Bind("i", "answer", "i"),
+	api.Retry:   pane.Bind("t", "retry", "t"),
+	api.Take:    pane.Bind("o", "take over", "o"),
+	api.Drop:    pane.Bind("d", "drop", "d"),
+	api.Done:    pane.Bind("w", "mark done", "w"),
+	api.Abort:   pane.Bind("X", "abort", "X"),
+	api.Next:    pane.Bind("N", "run next", "N"),
+}
+
+var (
+	keyTakeAgent = pane.Bind("O", "take over the conversation", "O")
+	keyViewDiff  = pane.Bind("v", "view the diff", "v")
+	keySkip      = pane.Bind("n", "next held", "n", "m")
+)
+
+// taskView is the dialog of one row: everything about it, and what its hold offers.
+type taskView struct {
+	dialog
+	row api.Row
+	// detail is what is on show, and so what a decision is about.
+	detail *api.Detail
+	// rest holds the keys of the held rows that a walk has still to visit.
+	rest    []string
+	walking bool
+	changed bool
+	fetches int
+}
+
+func (m *model) showDetail(row api.Row) tea.Cmd { return m.openTask(&taskView{row: row}) }
+
+// waiting returns the selected row if it is held, else the first that is.
+func (m *model) waiting() (api.Row, bool) {
+	if row, _ := m.queue.Selected(); row.Hold != nil {
+		return row, true
+	}
+	if held := m.held(); len(held) > 0 {
+		return held[0], true
+	}
+	return api.Row{}, false
+}
+
+const nothingHeld = "Nothing waits for you."
+
+func (m *model) decide() tea.Cmd {
+	row, found := m.waiting()
+	if !found {
+		return m.refuse(nothingHeld)
+	}
+	return m.showDetail(row)
+}
+
+func (m *model) reject() tea.Cmd {
+	row, found := m.waiting()
+	if !found {
+		return m.refuse(nothingHeld)
+	}
+	if !slices.Contains(row.Hold.Actions, api.Reject) {
+		return m.showDetail(row)
+	}
+	return m.act(row, api.Reject, nil)
+}
+
+func (m *model) walkHeld() tea.Cmd {
+	var keys []string
+	for _, row := range m.held() {
+		keys = append(keys, row.Key)
+	}
+	if len(keys) == 0 {
+		return m.refuse(nothingHeld)
+	}
+	return m.walk(keys)
+}
+
+// walk opens the first of the rows that is still held.
+func (m *model) walk(keys []string) tea.Cmd {
+	held := m.held()
+	for i, rowKey := range keys {
+		if at := slices.IndexFunc(held, func(row api.Row) bool { return row.Key == rowKey }); at >= 0 {
+			return m.openTask(&taskView{row: held[at], rest: keys[i+1:], walking: true})
+		}
+	}
+	return nil
+}
+
+func (m *model) openTask(v *taskView) tea.Cmd {
+	v.dialog = dialog{m: m, title: v.heading(), refresh: v.fetch, write: func(p *page) { p.text(m.theme.Dim, "Reading…") }}
+	return tea.Batch(m.open(&v.dialog), v.fetch())
+}
+
+func (v *taskView) heading() string {
+	title := summary.Name(v.row)
+	if v.row.Hold != nil {
+		title = "⚑ " + title + " " + waitsFor(v.row.Hold)
+	}
+	if v.walking {
+		title += fmt.Sprintf(" · %d more held", len(v.rest))
+	}
+	return title
+}
+
+func (v *taskView) fetch() tea.Cmd {
+	v.fetches++
+	this := v.fetches
+	return call(v.m, api.GetDetail, api.Ref{ID: v.row.Key}, func(detail api.Detail, err error) tea.Cmd {
+		switch {
+		case this != v.fetches && v.detail != nil:
+			return nil
+		case err != nil:
+			return tea.Batch(v.m.close(&v.dialog), v.m.refuse(err.Error()))
+		}
+		return v.show(detail)
+	})
+}
+
+func (v *taskView) show(detail api.Detail) tea.Cmd {
+	if detail.Job != nil {
+		detail.Row.Hold = cmp.Or(detail.Job.Hold, detail.Row.Hold)
+	}
+	news := v.detail == nil || subject(v.row) != subject(detail.Row)
+	v.changed = v.changed || news && v.detail != nil && v.row.Hold != nil
+	v.row, v.detail = detail.Row, &detail
+	v.title, v.choices, v.drawn = v.heading(), v.offers(), nil
+	v.write = func(p *page) {
+		if v.changed {
+			p.text(p.theme.Bad, "This changed while it was open. Read it again.")
+		}
+		p.detail(detail)
+	}
+	if !news || v.m.overlay() != overlay(&v.dialog) {
+		return nil
+	}
+	v.top = 0
+	return v.m.reveal()
+}
+
+func subject(row api.Row) string {
+	if row.Hold == nil {
+		return ""
+	}
+	return row.Hold.Subject
+}
+
+func (v *taskView) offers() []choice {
+	m, row := v.m, v.row
+	onward := v.closing(func() tea.Cmd { return m.walk(v.rest) })
+	var choices []choice
+	if row.Hold != nil {
+		for _, action := range row.Hold.Actions {
+			if binding, known := actionKeys[action]; known {
+				// Retry is guarded too: it may run a gated task's agent again.
+				guarded := action == api.Approve || action == api.Retry
+				choices = append(choices, choice{binding, func() tea.Cmd { return m.act(row, action, onward) }, guarded})
+			}
+		}
+	}
+	if row.Job != 0 {
+		choices = append(choices, choice{Binding: keyViewDiff, do: v.closing(func() tea.Cmd {
+			m.queue.Select(row.Key)
+			return m.focusOn(reviewPane)
+		})})
+	}
+	if len(v.rest) > 0 {
+		choices = append(choices, choice{Binding: keySkip, do: onward})
+	}
+	return choices
+}
+
+// act gathers what an action needs from the user, sends it with the subject of
+// the row as shown, and calls then, if set, once it has been accepted.
+func (m *model) act(row api.Row, action api.Action, then func() tea.Cmd) tea.Cmd {
+	decision := api.Decision{ID: row.Key, Action: action, Subject: subject(row)}
+	send := func() tea.Cmd {
+		return ask(m, api.Act, decision, func(receipt api.Receipt) tea.Cmd {
+			if then == nil {
+				return m.receipt(receipt)
+			}
+			return tea.Batch(m.receipt(receipt), then())
+		})
+	}
+	gated := slices.Contains(row.Tags, taskw.TagGate)
+	switch action {
+	case api.Take:
+		return m.takeOver(row, false)
+	case api.Reject, api.Reply:
+		verb := actionKeys[action].Help().Desc
+		about := row.Title + "\nYour reason goes to the agent."
+		if action == api.Reply {
+			about = row.Hold.Why
+		}
+		p := m.newPrompt(verb+" "+summary.Name(row), about, sending(m, enterTo(verb), api.Act, func(words string) api.Decision {
+			with := decision
+			with.Text = words
+			return with
+		}))
+		p.then = then
+		return m.open(p)
+	case api.Drop:
+		return m.confirm(row, action, "Its work is discarded.", send)
+	case api.Abort:
+		return m.confirm(row, action, "Its agent is interrupted. The task is held, with its work kept.", send)
+	case api.Done:
+		means := "The task is closed, and nothing lands."
+		if decision.Witnessed = gated; gated {
+			means += " You confirm that you saw it done."
+		}
+		return m.confirm(row, action, means, send)
+	case api.Retry:
+		if gated && then == nil {
+			return m.confirm(row, action, "It is gated: its agent may repeat steps that cannot be undone.", send)
+		}
+	}
+	return send()
+}
+
+func (m *model) confirm(row api.Row, action api.Action, means string, do func() tea.Cmd) tea.Cmd {
+	verb := actionKeys[action].Help().Desc
+	d := &dialog{m: m, title: verb + " " + summary.Name(row) + "?", write: func(p *page) {
+		p.heading(text.Block(row.Title))
+		p.text("", means)
+	}}
+	d.choices = []choice{{pane.Bind("y", verb, "y"), d.closing(do), true}}
+	return m.open(d)
+}

@@ -1,0 +1,159 @@
+package screen
+
+import (
+	"strconv"
+	"strings"
+
+	tea "github.com/charmbracelet/bubbletea"
+
+	"taskwarden/tui/internal/pane"
+	"taskwarden/tui/internal/text"
+	"taskwarden/tui/internal/theme"
+)
+
+const (
+	// Below the grid's size, tabs show one pane at a time.
+	gridWidth, gridHeight = 94, 24
+	// Below the least size, nothing useful fits.
+	leastWidth, leastHeight = 24, 8
+)
+
+// box is a rectangle of the screen, with its border.
+type box struct{ x, y, width, height int }
+
+func (b box) holds(x, y int) bool {
+	return b.x <= x && x < b.x+b.width && b.y <= y && y < b.y+b.height
+}
+
+func (m *model) tooSmall() bool { return m.width < leastWidth || m.height < leastHeight }
+
+func (m *model) tabbed() bool { return m.zoomed || m.width < gridWidth || m.height < gridHeight }
+
+func (m *model) visible(p int) bool { return !m.tooSmall() && (p == m.focus || !m.tabbed()) }
+
+// body is what the header, the banner and the footer leave.
+func (m *model) body() box {
+	top := 1
+	if m.banner() != "" {
+		top++
+	}
+	return box{0, top, m.width, m.height - top - 1}
+}
+
+func (m *model) layOut() {
+	if m.tooSmall() {
+		return
+	}
+	all := m.body()
+	one := box{0, all.y + 1, all.width, all.height - 1}
+	boxes := [paneCount]box{one, one, one, one}
+	if !m.tabbed() {
+		upper, left, half := all.height/2, min(all.width*2/5, 84), all.width/2
+		boxes = [paneCount]box{
+			{0, all.y, left, upper}, {left, all.y, all.width - left, upper},
+			{0, all.y + upper, half, all.height - upper}, {half, all.y + upper, all.width - half, all.height - upper},
+		}
+	}
+	for p, b := range boxes {
+		if b.width != m.boxes[p].width || b.height != m.boxes[p].height {
+			m.panes[p].SetSize(b.width-2, b.height-2)
+		}
+	}
+	m.boxes = boxes
+}
+
+func (m *model) View() string {
+	if m.width == 0 {
+		return ""
+	}
+	if m.tooSmall() {
+		return text.Cut("Too small; q quits.", m.width)
+	}
+	lines := append(make([]string, 0, m.height), m.header())
+	if banner := m.banner(); banner != "" {
+		lines = append(lines, text.Cut(banner, m.width))
+	}
+	if m.tabbed() {
+		lines = append(append(lines, m.tabs()), m.drawPane(m.focus)...)
+	} else {
+		for p := 0; p < paneCount; p += 2 {
+			right := m.drawPane(p + 1)
+			for i, left := range m.drawPane(p) {
+				lines = append(lines, left+right[i])
+			}
+		}
+	}
+	if top := m.overlay(); top != nil {
+		m.drawOverlay(top, lines)
+	}
+	return strings.Join(append(lines, m.footer()), "\n")
+}
+
+func (m *model) drawPane(p int) []string {
+	b := m.boxes[p]
+	title := strconv.Itoa(p+1) + " " + m.panes[p].Title()
+	return m.frame(title, strings.Split(m.panes[p].View(), "\n"), b.width, b.height, p == m.focus && m.overlay() == nil)
+}
+
+// frame returns exactly height lines of exactly width cells, whatever the content.
+func (m *model) frame(title string, content []string, width, height int, focused bool) []string {
+	border, heading := m.theme.Border, theme.Style("")
+	if focused {
+		border, heading = m.theme.Accent, m.theme.Accent.With(theme.Bold)
+	}
+	inner := width - 2
+	title = " " + text.Cut(title, inner-2) + " "
+	lines := append(make([]string, 0, height),
+		border.Render("╭")+heading.Render(title)+border.Render(strings.Repeat("─", inner-text.Width(title))+"╮"))
+	side := border.Render("│")
+	for i := range height - 2 {
+		line := ""
+		if i < len(content) {
+			line = content[i]
+		}
+		lines = append(lines, side+text.Fit(line, inner)+side)
+	}
+	return append(lines, border.Render("╰"+strings.Repeat("─", inner)+"╯"))
+}
+
+func tabLabel(p int) string { return " " + strconv.Itoa(p+1) + " " + paneNames[p] + " " }
+
+func (m *model) tabs() string {
+	line := " "
+	for p := range paneCount {
+		style := m.theme.Dim
+		if p == m.focus {
+			style = m.theme.Accent.With(theme.Reverse)
+		}
+		line += style.Render(tabLabel(p))
+	}
+	return text.Cut(line, m.width)
+}
+
+func (m *model) mouse(msg tea.MouseMsg) tea.Cmd {
+	if top := m.overlay(); top != nil {
+		return top.update(msg)
+	}
+	if m.tabbed() && msg.Y == m.body().y && pane.Clicked(msg) {
+		for p, x := 0, 1; p < paneCount; p++ {
+			if x += len(tabLabel(p)); msg.X < x {
+				m.focus = p
+				break
+			}
+		}
+		return nil
+	}
+	for p, b := range m.boxes {
+		if !m.visible(p) || !b.holds(msg.X, msg.Y) {
+			continue
+		}
+		if pane.Clicked(msg) {
+			m.focus = p
+		}
+		if inner := (box{b.x + 1, b.y + 1, b.width - 2, b.height - 2}); inner.holds(msg.X, msg.Y) {
+			msg.X, msg.Y = msg.X-inner.x, msg.Y-inner.y
+			return m.panes[p].Update(msg)
+		}
+	}
+	return nil
+}

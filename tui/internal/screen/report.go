@@ -1,0 +1,56 @@
+package screen
+
+import (
+	tea "github.com/charmbracelet/bubbletea"
+
+	"taskwarden/loop/api"
+	"taskwarden/tui/internal/pane"
+	"taskwarden/tui/internal/screen/summary"
+	"taskwarden/tui/internal/text"
+)
+
+func (m *model) showReport() tea.Cmd {
+	return ask(m, api.GetReport, api.ReportQuery{}, func(report api.Report) tea.Cmd {
+		return m.open(m.reportDialog("report", "", report))
+	})
+}
+
+// runEnded shows how the run went, unless that would take keys meant for something else.
+func (m *model) runEnded() tea.Cmd {
+	run := m.status.Run
+	return ask(m, api.GetReport, api.ReportQuery{}, func(report api.Report) tea.Cmd {
+		m.lastSummary = summary.Of(report).Totals + "\n"
+		switch {
+		case m.overlay() != nil || m.panes[m.focus].Capturing():
+			return m.say(pane.Notice{Text: "The run has ended; R shows its report. " + run.Why})
+		case len(run.RedBase) > 0:
+			return m.showNotices()
+		}
+		d := m.reportDialog("the run has ended", run.Why, report)
+		d.choices = append(d.choices, choice{Binding: pane.Bind("q", "quit", "q"), do: d.closing(m.quit)})
+		return m.open(d)
+	})
+}
+
+func (m *model) reportDialog(title, why string, report api.Report) *dialog {
+	s := summary.Of(report)
+	d := &dialog{m: m, title: text.Join(title, s.Title), write: func(p *page) {
+		if why != "" {
+			p.text("", text.Output(why))
+		}
+		p.text(p.theme.Accent, s.Totals)
+		for _, section := range s.Sections {
+			p.heading(section.Heading)
+			for _, item := range section.Items {
+				p.item("  ", "", item.Text)
+				for _, detail := range item.Details {
+					p.item("      ", p.theme.Dim, detail)
+				}
+			}
+		}
+	}}
+	if len(report.Held) > 0 {
+		d.choices = []choice{{Binding: pane.Bind("m", "walk through the held tasks", "m"), do: d.closing(m.walkHeld)}}
+	}
+	return d
+}

@@ -1,0 +1,85 @@
+package screen
+
+import (
+	"os/exec"
+	"slices"
+	"strings"
+
+	tea "github.com/charmbracelet/bubbletea"
+
+	"taskwarden/loop/api"
+	"taskwarden/tui/internal/pane"
+	"taskwarden/tui/internal/screen/summary"
+)
+
+func (m *model) addTask() tea.Cmd {
+	return m.open(m.newPrompt("new task", "What should an agent do? Tags go first, as in: +gate Drop the old table",
+		sending(m, enterTo("add"), api.AddTask, newTask)))
+}
+
+// newTask takes tags only from the front, so that "+1" in a sentence stays a word.
+func newTask(typed string) api.NewTask {
+	task := api.NewTask{Description: typed}
+	for {
+		word, rest, _ := strings.Cut(task.Description, " ")
+		if len(word) < 2 || word[0] != '+' {
+			return task
+		}
+		task.Tags, task.Description = append(task.Tags, word[1:]), strings.TrimSpace(rest)
+	}
+}
+
+func (m *model) annotate(row api.Row) tea.Cmd {
+	return m.open(m.newPrompt("annotate "+summary.Name(row), row.Title,
+		sending(m, enterTo("annotate"), api.AddNote, func(words string) api.Message { return api.Message{ID: row.Key, Text: words} })))
+}
+
+func (m *model) steer(row api.Row) tea.Cmd {
+	if row.Hold != nil && slices.Contains(row.Hold.Actions, api.Reply) {
+		return m.act(row, api.Reply, nil)
+	}
+	message := func(now bool) func(string) api.Message {
+		return func(words string) api.Message { return api.Message{ID: row.Key, Text: words, Now: now} }
+	}
+	return m.open(m.newPrompt("message to the agent of "+summary.Name(row), row.Title+"\nThe message is kept as an annotation.",
+		sending(m, enterTo("at the next phase"), api.Steer, message(false)),
+		sending(m, pane.Bind("ctrl+o", "interrupt it now", "ctrl+o"), api.Steer, message(true))))
+}
+
+func (m *model) shiftPriority(row api.Row, by int) tea.Cmd {
+	order := m.status.Priorities
+	at := slices.Index(order, row.Priority) + by
+	if at < 0 || at >= len(order) {
+		return m.refuse("There is no priority beyond that.")
+	}
+	m.queue.Select(row.Key)
+	return ask(m, api.EditTask, api.Edit{ID: row.Key, Priority: &order[at]}, m.receipt)
+}
+
+func (m *model) takeOver(row api.Row, agent bool) tea.Cmd {
+	return ask(m, api.TakeOver, api.Takeover{ID: row.Key, Agent: agent}, func(shell api.Shell) tea.Cmd {
+		if len(shell.Argv) == 0 {
+			return m.refuse("The supervisor named no program to run.")
+		}
+		program := exec.Command(shell.Argv[0], shell.Argv[1:]...)
+		program.Dir = shell.Dir
+		return m.lend(program, func(err error) tea.Cmd {
+			if program.ProcessState == nil {
+				return m.refuse("Cannot take over: " + err.Error())
+			}
+			return m.say(pane.Notice{Text: "Back from " + summary.Name(row) + ". A retry goes on from the checks, with your changes."})
+		})
+	})
+}
+
+// lend gives the terminal to a program until that ends.
+func (m *model) lend(program *exec.Cmd, then func(error) tea.Cmd) tea.Cmd {
+	m.lent.Store(true)
+	return tea.ExecProcess(program, func(err error) tea.Msg {
+		return event(func() tea.Cmd {
+			m.lent.Store(false)
+			m.title = ""
+			return tea.Batch(tea.EnableMouseCellMotion, m.retitle(), m.reveal(), then(err))
+		})
+	})
+}
