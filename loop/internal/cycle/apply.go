@@ -30,6 +30,10 @@ func Apply(s *State, f Fact) {
 		s.owe(*f.Owed)
 	case f.Settled != nil:
 		s.Writes = slices.DeleteFunc(s.Writes, func(w Write) bool { return slices.Contains(f.Settled, w.ID) })
+	case f.Reverted != "":
+		closure := s.Closures[f.Reverted]
+		closure.Reverted = true
+		s.Closures[f.Reverted] = closure
 	case f.Opened != nil:
 		s.LastJob = f.Job
 		s.Jobs[f.Job] = newJob(f)

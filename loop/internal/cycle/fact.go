@@ -18,6 +18,7 @@ type Fact struct {
 	Limited    *Limited    `json:"limited,omitempty"`
 	Owed       *Write      `json:"owed,omitempty"`
 	Settled    []int       `json:"settled,omitempty"`
+	Reverted   string      `json:"reverted,omitempty"`
 
 	Opened    *Opened       `json:"opened,omitempty"`
 	Leased    int           `json:"leased,omitempty"`

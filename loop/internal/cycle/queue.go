@@ -127,6 +127,15 @@ func (f FollowUp) decide(d *decision) error {
 	return nil
 }
 
+// Reverted reports that a commit has undone a landed task, which is to be done again.
+type Reverted struct{ Task, Commit string }
+
+func (r Reverted) decide(d *decision) error {
+	d.note(Fact{Reverted: r.Task})
+	d.owe(taskw.Change{UUID: r.Task, Move: taskw.Reopen, Annotate: []string{OwnAnnotation("reverted by " + r.Commit)}})
+	return nil
+}
+
 // Settle reports the writes that have lasted, or that can never be made.
 type Settle []int
 

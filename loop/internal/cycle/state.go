@@ -100,6 +100,8 @@ type Closure struct {
 	Notes   string        `json:"notes,omitempty"`
 	Usage   api.Usage     `json:"usage,omitzero"`
 	Worked  time.Duration `json:"worked,omitempty"`
+	// Reverted says that the user had Commit undone, and wants the task done again.
+	Reverted bool `json:"reverted,omitempty"`
 }
 
 // Session is an agent's conversation.

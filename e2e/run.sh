@@ -1,0 +1,89 @@
+#!/usr/bin/env bash
+# Installs what a fresh Debian machine lacks, then lints and runs every test.
+#   e2e/run.sh           all of it
+#   e2e/run.sh install   only the installing
+#   e2e/run.sh lint      only gofmt, go vet and golangci-lint
+set -euo pipefail
+cd "$(dirname "$0")/.."
+
+tools=${TASKWARDEN_TEST_TOOLS:-${XDG_CACHE_HOME:-$HOME/.cache}/taskwarden-test}
+mkdir -p "$tools/bin"
+export PATH="$tools/bin:$PATH"
+golangci=v2.12.2
+
+step() { printf '\n== %s (at %d s)\n' "$1" "$SECONDS"; }
+have() { command -v "$1" >/dev/null; }
+
+install_debian() {
+  local wanted=(gcc:gcc git:git task:taskwarrior timew:timewarrior tmux:tmux strace:strace rg:ripgrep
+    git-lfs:git-lfs vim:vim bwrap:bubblewrap ip:iproute2 jq:jq setcap:libcap2-bin gpg:gnupg
+    ssh-keygen:openssh-client npm:npm cargo:cargo python3:python3 make:make)
+  local missing=() sudo=()
+  for pair in "${wanted[@]}"; do
+    PATH=$PATH:/usr/sbin:/sbin have "${pair%%:*}" || missing+=("${pair##*:}")
+  done
+  ((${#missing[@]})) || return 0
+  ((EUID == 0)) || sudo=(sudo)
+  "${sudo[@]}" apt-get update -qq
+  "${sudo[@]}" env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends "${missing[@]}" >/dev/null
+}
+
+# Debian 12 has neither golangci-lint nor pueue.
+install_tools() {
+  have golangci-lint && have pueued && return 0
+  if have micromamba; then
+    micromamba create -y -q -p "$tools/conda" -c conda-forge golangci-lint just pueue >/dev/null
+    for program in golangci-lint just pueue pueued; do ln -sf "../conda/bin/$program" "$tools/bin/$program"; done
+    return 0
+  fi
+  have golangci-lint || GOBIN=$tools/bin go install "github.com/golangci/golangci-lint/v2/cmd/golangci-lint@$golangci"
+  have pueued || cargo install --quiet --locked --root "$tools" pueue ||
+    echo "pueue could not be built, so its tests are skipped; micromamba or a newer Rust would install it" >&2
+}
+
+# The tests only ever run these copies of the agents, never one that the machine has.
+install_agents() {
+  cmp -s e2e/agents/package.json "$tools/agents/installed.json" && return 0
+  mkdir -p "$tools/agents"
+  cp e2e/agents/package.json "$tools/agents/"
+  (cd "$tools/agents" && npm install --no-audit --no-fund --no-package-lock --loglevel=error)
+  cp e2e/agents/package.json "$tools/agents/installed.json"
+}
+
+install() {
+  step install
+  install_debian
+  install_agents &
+  local agents=$!
+  install_tools
+  go mod download
+  wait "$agents"
+}
+
+lint() {
+  step gofmt
+  local unformatted
+  unformatted=$(gofmt -l .)
+  [[ -z $unformatted ]] || { echo "not formatted: $unformatted"; return 1; }
+  # With -race, these share their compiled packages with the tests.
+  step "go vet"
+  go vet -race ./...
+  step golangci-lint
+  GOFLAGS="${GOFLAGS:-} -race" golangci-lint run ./...
+}
+
+case ${1:-all} in
+install) install ;;
+lint)
+  install
+  lint
+  ;;
+all)
+  install
+  lint
+  step tests
+  go test -race -timeout 12m ./...
+  step passed
+  ;;
+*) echo "usage: e2e/run.sh [install|lint]" >&2 && exit 2 ;;
+esac

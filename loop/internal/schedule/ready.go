@@ -1,0 +1,149 @@
+package schedule
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"taskwarden/loop/api"
+	"taskwarden/loop/internal/cycle"
+	"taskwarden/taskw"
+	"taskwarden/taskw/gtd"
+)
+
+// Tags that choose a task's kind of job, or its place in a run.
+const (
+	TagDirective = "directive"
+	TagQuestion  = "question"
+	TagPatch     = "patch"
+	// TagMendBase marks a task that runs alone, and although the base is red.
+	TagMendBase = "mend_base"
+)
+
+// KindOf returns the kind of job that does the task.
+func KindOf(t *taskw.Task) api.JobKind {
+	switch {
+	case t.Run != "":
+		return api.KindCommand
+	case t.Has(TagDirective) && t.Has(TagQuestion):
+		return api.KindQuestion
+	case t.Has(TagDirective) && t.Has(TagPatch):
+		return api.KindPatch
+	}
+	return api.KindChange
+}
+
+// Obstacle is what keeps a pending task from starting. The zero value is none.
+type Obstacle struct {
+	// Waits is a few words for the queue pane.
+	Waits string
+	// Until is when the wait ends by itself, if it does.
+	Until time.Time
+	// Stuck is set when only a person can remove the obstacle.
+	Stuck *cycle.Stuck
+}
+
+// Obstacle judges a pending task that has not started.
+func (b *Board) Obstacle(t *taskw.Task, state *cycle.State, now time.Time) Obstacle {
+	if tag := ExcludingTag(t); tag != "" {
+		return Obstacle{Waits: "+" + tag}
+	}
+	if t.Run != "" && t.Has(cycle.TagError) {
+		return Obstacle{Waits: "+" + cycle.TagError}
+	}
+	for _, until := range []time.Time{t.Wait, t.Scheduled} {
+		if until.After(now) {
+			return Obstacle{Waits: "waits until " + until.In(now.Location()).Format("Jan 2 15:04"), Until: until}
+		}
+	}
+	if len(t.Blockers) > 0 {
+		return Obstacle{Waits: strings.Join(t.Blockers, "; ")}
+	}
+	var needs []string
+	for _, uuid := range t.Depends {
+		switch dependency := b.Task(uuid); {
+		case dependency == nil || dependency.Status == taskw.Completed:
+		case dependency.Status == taskw.Deleted:
+			return Obstacle{Waits: "needs deleted " + ShortID(uuid), Stuck: &cycle.Stuck{Reason: api.HoldDependency, Why: fmt.Sprintf(
+				"It depends on %s %q, which was deleted. Restore that task or remove the dependency, or retry to go on without it.", ShortID(uuid), dependency.Description)}}
+		default:
+			needs = append(needs, b.Label(uuid))
+		}
+	}
+	if needs != nil {
+		return Obstacle{Waits: "needs " + strings.Join(needs, ", ")}
+	}
+	if last := state.Closures[t.UUID]; last.Outcome == api.Landed && !last.Reverted {
+		return Obstacle{Waits: "reopened", Stuck: &cycle.Stuck{Reason: api.HoldReopened, Why: fmt.Sprintf(
+			"It landed as %.12s and is pending again. Retry to have it worked on once more, or close it with done.", last.Commit)}}
+	}
+	return Obstacle{}
+}
+
+// ExcludingTag returns the tag that keeps a task from agents, or "".
+func ExcludingTag(t *taskw.Task) string {
+	for _, tag := range []string{taskw.TagInbox, taskw.TagWaiting, taskw.TagThink} {
+		if t.Has(tag) {
+			return tag
+		}
+	}
+	return ""
+}
+
+// Unwanted says why a job's task is no longer to be worked on, or is "".
+func (b *Board) Unwanted(job *cycle.Job) cycle.Withdrawn {
+	switch t := b.Task(job.Task); {
+	case job.Task == "":
+	case t == nil:
+		return cycle.Withdrawn{Why: "the task has left the queue"}
+	case t.Status != taskw.Pending:
+		return cycle.Withdrawn{Why: "the task was " + string(t.Status) + " by someone else"}
+	case !b.Ours(t):
+		return cycle.Withdrawn{Why: "the task is no longer a +agent task of " + b.project, Pending: true}
+	case ExcludingTag(t) != "":
+		return cycle.Withdrawn{Why: "the task was tagged +" + ExcludingTag(t), Pending: true}
+	}
+	return cycle.Withdrawn{}
+}
+
+// Selection is the part of the queue that a run works on.
+type Selection struct {
+	// Keys lists UUIDs and job keys; nil admits all.
+	Keys       []string
+	Tags       []string
+	Priority   string
+	Brainpower string
+	Estimate   int
+}
+
+// Admits reports whether the run works on the task.
+func (s Selection) Admits(t *taskw.Task) bool {
+	for _, tag := range s.Tags {
+		if !t.Has(strings.TrimPrefix(tag, "+")) {
+			return false
+		}
+	}
+	return (s.Keys == nil || slices.Contains(s.Keys, t.UUID)) &&
+		(s.Priority == "" || strings.EqualFold(s.Priority, t.Priority)) &&
+		(s.Brainpower == "" && s.Estimate == 0 || gtd.Fits(*t, s.Brainpower, s.Estimate))
+}
+
+// AdmitsJob reports whether the run works on the job.
+func (s Selection) AdmitsJob(b *Board, job *cycle.Job) bool {
+	if t := b.Task(job.Task); t != nil {
+		return s.Admits(t)
+	}
+	return s.Keys == nil || slices.Contains(s.Keys, Key(job))
+}
+
+// JobPrefix starts the key of a job without a task.
+const JobPrefix = "job-"
+
+// Key returns the stable id of a job's row.
+func Key(job *cycle.Job) string {
+	if job.Task != "" {
+		return job.Task
+	}
+	return fmt.Sprint(JobPrefix, job.ID)
+}
