@@ -5,7 +5,6 @@ package pin
 
 import (
 	_ "github.com/DataDog/zstd"
-	_ "github.com/alecthomas/chroma/v2/lexers"
 	_ "github.com/bmatcuk/doublestar/v4"
 	_ "github.com/charmbracelet/bubbles/help"
 	_ "github.com/charmbracelet/bubbles/textarea"

@@ -49,7 +49,7 @@ func (m *model) refill() tea.Cmd {
 		return nil
 	}
 	m.followSelection()
-	return tea.Batch(m.fetchStatus(), m.fetchPage(), m.fetchDiff(), m.fetchIO(), m.keepTime())
+	return tea.Batch(m.fetchStatus(), m.fetchPage(), m.fetchDiff(), m.fetchIO(), m.review.Paint(), m.keepTime())
 }
 
 func (m *model) followSelection() {
@@ -181,9 +181,4 @@ func (m *model) keepTime() tea.Cmd {
 		}
 		return nil
 	})
-}
-
-// paneRequest serves what the review and flame panes ask for.
-func (m *model) paneRequest(msg tea.Msg) tea.Cmd {
-	return nil
 }

@@ -114,8 +114,10 @@ func (m *model) handle(msg tea.Msg) tea.Cmd {
 		return tea.Batch(m.write(ansi.SetSystemClipboard(msg.Text)), m.say(pane.Notice{Text: "Copied " + text.Bytes(uint64(len(msg.Text))) + "."}))
 	case transcript.SearchMsg:
 		return ask(m, api.SearchTranscript, msg.Query, func(entry int) tea.Cmd { return m.transcript.Found(msg, entry) })
-	default:
-		return m.paneRequest(msg)
+	case review.PaintedMsg:
+		m.review.Painted(msg)
+	case review.CommentMsg:
+		return m.comment(msg)
 	}
 	return nil
 }

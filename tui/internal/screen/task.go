@@ -3,13 +3,16 @@ package screen
 import (
 	"os/exec"
 	"slices"
+	"strconv"
 	"strings"
 
 	tea "github.com/charmbracelet/bubbletea"
 
 	"taskwarden/loop/api"
 	"taskwarden/tui/internal/pane"
+	"taskwarden/tui/internal/pane/review"
 	"taskwarden/tui/internal/screen/summary"
+	"taskwarden/tui/internal/text"
 )
 
 func (m *model) addTask() tea.Cmd {
@@ -44,6 +47,20 @@ func (m *model) steer(row api.Row) tea.Cmd {
 	return m.open(m.newPrompt("message to the agent of "+summary.Name(row), row.Title+"\nThe message is kept as an annotation.",
 		sending(m, enterTo("at the next phase"), api.Steer, message(false)),
 		sending(m, pane.Bind("ctrl+o", "interrupt it now", "ctrl+o"), api.Steer, message(true))))
+}
+
+func (m *model) comment(on review.CommentMsg) tea.Cmd {
+	on.Remark.Job = m.feed.row.Job
+	title := "comment on " + text.Line(on.Remark.File)
+	if on.Remark.Line > 0 {
+		title += ":" + strconv.Itoa(on.Remark.Line)
+	}
+	about := strings.TrimSpace(on.Code + "\nThe agent must answer it, like a reviewer's.")
+	return m.open(m.newPrompt(title, about, sending(m, enterTo("comment"), api.AddRemark, func(words string) api.Remark {
+		remark := on.Remark
+		remark.Text += words
+		return remark
+	})))
 }
 
 func (m *model) shiftPriority(row api.Row, by int) tea.Cmd {

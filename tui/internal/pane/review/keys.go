@@ -1,0 +1,139 @@
+package review
+
+import (
+	"fmt"
+	"strings"
+
+	"github.com/charmbracelet/bubbles/key"
+	tea "github.com/charmbracelet/bubbletea"
+
+	"taskwarden/loop/api"
+	"taskwarden/tui/internal/pane"
+	"taskwarden/tui/internal/text"
+)
+
+// Update implements pane.Pane.
+func (p *Pane) Update(msg tea.Msg) tea.Cmd {
+	defer p.settle()
+	if by := pane.Move(msg, p.height); by != 0 {
+		if _, wheel := msg.(tea.MouseMsg); wheel || by > 1 || by < -1 {
+			p.top += by
+		}
+		p.cursor, p.pinned = p.cursor+by, true
+		return nil
+	}
+	switch msg := msg.(type) {
+	case tea.MouseMsg:
+		if at := p.top + msg.Y; pane.Clicked(msg) && at < len(p.rows) {
+			if p.cursor, p.pinned = at, true; p.rows[at].kind == fileRow {
+				p.fold()
+			}
+		}
+	case tea.KeyMsg:
+		return p.pressed(msg)
+	}
+	return nil
+}
+
+func (p *Pane) pressed(msg tea.KeyMsg) tea.Cmd {
+	direction := 1
+	if key.Matches(msg, keyPreviousNote, keyPreviousHunk, keyPreviousFile, keyLeft) {
+		direction = -1
+	}
+	switch {
+	case key.Matches(msg, keySince):
+		p.sinceReview = !p.sinceReview
+	case key.Matches(msg, keyFollow):
+		p.pinned = false
+	case key.Matches(msg, keySplit):
+		if p.sideBySide = !p.split(); p.width < splitWidth {
+			p.sideBySide = false
+			return refuse(fmt.Sprintf("Side by side needs a pane of %d columns; z zooms this one.", splitWidth))
+		}
+		p.layOut()
+	case key.Matches(msg, keyLeft, keyRight):
+		p.shift = max(0, min(p.shift+direction*max(p.width/4, 1), longestLine))
+	case len(p.rows) == 0:
+	case key.Matches(msg, keyList), p.listing && msg.Type == tea.KeyEsc:
+		p.toggleList()
+	case key.Matches(msg, keyFold):
+		p.fold()
+	case key.Matches(msg, keyComment):
+		return p.comment()
+	case key.Matches(msg, keyNextNote, keyPreviousNote):
+		return p.seek(direction, "comment", func(at int) bool { return p.rows[at].kind == noteRow })
+	case key.Matches(msg, keyNextFile, keyPreviousFile):
+		return p.seek(direction, "file", func(at int) bool { return p.rows[at].kind == fileRow })
+	case key.Matches(msg, keyNextHunk, keyPreviousHunk):
+		return p.seek(direction, "hunk", func(at int) bool {
+			r := p.rows[at]
+			return r.hunk() || r.kind == codeRow && (r.left == 1 || r.right == 1) && !p.rows[at-1].hunk()
+		})
+	}
+	return nil
+}
+
+func refuse(why string) tea.Cmd { return pane.Send(pane.Notice{Text: why, Failed: true}) }
+
+// seek goes to the nearest wanted row, around the end if need be.
+func (p *Pane) seek(direction int, what string, wanted func(at int) bool) tea.Cmd {
+	if p.listing {
+		p.toggleList()
+	}
+	for step, n := 1, len(p.rows); step <= n; step++ {
+		if at := (p.cursor + direction*step + n) % n; wanted(at) {
+			p.pinned = true
+			p.goTo(at)
+			return nil
+		}
+	}
+	return refuse("There is no " + what + " to go to.")
+}
+
+func (p *Pane) toggleList() {
+	p.listing, p.pinned = !p.listing, true
+	if p.layOut(); !p.listing {
+		p.top = p.cursor
+	}
+}
+
+func (p *Pane) fold() {
+	f := p.rows[p.cursor].file
+	if f == nil {
+		return
+	}
+	if p.folds == nil {
+		p.folds = map[string]bool{}
+	}
+	p.folds[f.path], p.pinned = !p.listing && !p.folded(f), true
+	if p.listing {
+		p.toggleList()
+	} else {
+		p.layOut()
+	}
+}
+
+func (p *Pane) comment() tea.Cmd {
+	at := p.cursor
+	for at > 0 && p.rows[at].file != nil && p.rows[at].kind != codeRow && p.rows[at].kind != fileRow {
+		at--
+	}
+	r := p.rows[at]
+	if r.file == nil {
+		return refuse("Move to a line of the change first.")
+	}
+	p.pinned = true
+	msg := CommentMsg{Remark: api.Remark{Tree: p.tree, File: r.file.path}}
+	if r.kind == codeRow && !r.hunk() {
+		l := r.line()
+		if l.kind == remark {
+			l = r.file.lines[r.right-1]
+		}
+		msg.Remark.Line, msg.Code = l.after, strings.TrimSpace(r.file.code(l))
+		// The new side has no number for this line, so the comment quotes it.
+		if l.kind == removed {
+			msg.Remark.Text = fmt.Sprintf("On the removed line %q: ", text.Cut(msg.Code, 120))
+		}
+	}
+	return pane.Send(msg)
+}

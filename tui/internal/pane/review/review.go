@@ -1,0 +1,157 @@
+// Package review is the pane that shows a job's change, with each comment and
+// finding under its line. Patches are parsed and coloured off the main loop.
+package review
+
+import (
+	"slices"
+
+	"github.com/charmbracelet/bubbles/key"
+
+	"taskwarden/loop/api"
+	"taskwarden/tui/internal/pane"
+	"taskwarden/tui/internal/theme"
+)
+
+var (
+	keyNextNote     = pane.Bind("n", "next comment", "n")
+	keyPreviousNote = pane.Bind("N", "previous comment", "N")
+	keyNextHunk     = pane.Bind("]", "next hunk", "]")
+	keyPreviousHunk = pane.Bind("[", "previous hunk", "[")
+	keyNextFile     = pane.Bind("}", "next file", "}")
+	keyPreviousFile = pane.Bind("{", "previous file", "{")
+	keyComment      = pane.Bind("c", "comment on the line", "c")
+	keyList         = pane.Bind("t", "file list", "t")
+	keySince        = pane.Bind("s", "since the last review", "s")
+	keySplit        = pane.Bind("v", "side by side", "v")
+	keyFold         = pane.Bind("enter", "fold or open the file", "enter", " ")
+	keyFollow       = pane.Bind("f", "follow the edits", "f")
+	keyLeft         = pane.Bind("h/←", "scroll left", "h", "left")
+	keyRight        = pane.Bind("l/→", "scroll right", "l", "right")
+)
+
+// Data is a diff made ready for Set.
+type Data struct {
+	diff  api.Diff
+	files []*file
+}
+
+// Prepare parses a diff. It may run on any goroutine.
+func Prepare(diff api.Diff) Data { return Data{diff, parse(diff.Patch)} }
+
+// CommentMsg asks the screen to take the user's comment on a line.
+type CommentMsg struct {
+	// Remark lacks the job. Its Text, if any, goes before the user's words.
+	Remark api.Remark
+	// Code is the line, as clean text.
+	Code string
+}
+
+// Pane is the change of one job.
+type Pane struct {
+	theme                   *theme.Theme
+	width, height           int
+	sinceReview, sideBySide bool
+	painting                bool
+	change
+}
+
+// change is what belongs to one job.
+type change struct {
+	key, tree string
+	cut       bool
+	files     []*file
+	notes     []note
+	// notesOn holds, under nil, the notes on no file of the diff.
+	notesOn                        map[*file][]*note
+	added, removed, open, findings int
+
+	// folds holds the user's choices, by path.
+	folds   map[string]bool
+	listing bool
+	rows    []row
+	digits  int
+
+	top, cursor, shift int
+	// pinned stops the view from moving to each new edit and comment.
+	pinned bool
+}
+
+// New returns a pane that shows no change.
+func New(t *theme.Theme) *Pane { return &Pane{theme: t} }
+
+// Clear empties the pane, for another job.
+func (p *Pane) Clear() { p.change = change{} }
+
+// SinceReview reports whether the user wants only what changed since the last review.
+func (p *Pane) SinceReview() bool { return p.sinceReview }
+
+// Have returns the key of the diff on show.
+func (p *Pane) Have() string { return p.key }
+
+// Set shows a diff. One with the key from Have needs no patch.
+func (p *Pane) Set(data Data) {
+	diff, notes := data.diff, notesOf(p.theme, data.diff)
+	samePatch := diff.Key != "" && diff.Key == p.key
+	if p.tree = diff.Tree; samePatch && slices.Equal(notes, p.notes) {
+		return
+	}
+	var edited *file
+	if !samePatch {
+		edited = p.setFiles(data.files)
+		p.key, p.cut = diff.Key, diff.Cut
+	}
+	news := slices.IndexFunc(notes, func(n note) bool { return n.open && !slices.ContainsFunc(p.notes, func(old note) bool { return old.id == n.id }) })
+	p.notes, p.open, p.findings = notes, 0, len(notes)-len(diff.Comments)
+	for _, n := range notes {
+		if n.open {
+			p.open++
+		}
+	}
+	p.layOut()
+	switch {
+	case p.pinned:
+	case news != none:
+		p.goTo(p.find(row{note: &notes[news]}))
+	case edited != nil:
+		p.cursor = p.find(row{file: edited})
+		p.top = p.cursor
+		p.cursor++
+		p.settle()
+	}
+}
+
+// setFiles keeps the files that have not changed, with their colours, and
+// returns one that has.
+func (p *Pane) setFiles(files []*file) (edited *file) {
+	known := make(map[string]*file, len(p.files))
+	for _, f := range p.files {
+		known[f.path] = f
+	}
+	p.files, p.added, p.removed = slices.Clone(files), 0, 0
+	for i, f := range files {
+		if was := known[f.path]; was != nil && was.source == f.source {
+			p.files[i] = was
+		} else if edited == nil && len(known) > 0 {
+			edited = f
+		}
+		p.added, p.removed = p.added+f.added, p.removed+f.removed
+	}
+	return edited
+}
+
+// SetSize implements pane.Pane.
+func (p *Pane) SetSize(width, height int) {
+	p.width, p.height = width, height
+	p.layOut()
+}
+
+// Keys implements pane.Pane.
+func (p *Pane) Keys() []key.Binding {
+	return append([]key.Binding{
+		keyNextNote, keyNextHunk, keyComment, keyList, keySince, keySplit, keyFold, keyFollow,
+		keyPreviousNote, keyPreviousHunk, keyNextFile, keyPreviousFile, keyLeft, keyRight,
+	}, pane.Moves()...)
+}
+
+// Capturing implements pane.Pane.
+func (p *Pane) Capturing() bool { return false }
