@@ -1,0 +1,101 @@
+package model
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"time"
+
+	"taskwarden/e2e/need"
+)
+
+// Install puts the pinned CLIs of the named agents into bin. They refuse to run
+// outside the server's namespace. Keep every other agent off the PATH.
+func (s *Server) Install(bin string, agents ...string) {
+	s.tb.Helper()
+	node := need.Program(s.tb, "node")
+	for _, agent := range agents {
+		program := filepath.Join(need.Tools(), "agents/node_modules/.bin", agent)
+		target, err := filepath.EvalSymlinks(program)
+		if err != nil {
+			need.Missing(s.tb, "the pinned "+agent+" CLI")
+		}
+		command := fmt.Sprintf("%q", program)
+		if filepath.Ext(target) == ".js" {
+			command = fmt.Sprintf("%q %s", node, command)
+		}
+		s.write(filepath.Join(bin, agent), fmt.Sprintf(`#!/bin/sh
+[ "$(readlink /proc/self/ns/net)" = %q ] || { echo "not in the model server's network namespace" >&2; exit 126; }
+exec %s "$@"
+`, namespace(s.tb), command))
+	}
+}
+
+// Login gives a scratch home the files of a user who has logged in to each CLI,
+// and returns the variables that complete the set-up. The CLIs' own retries are
+// turned off where that is possible.
+func (s *Server) Login(home string) []string {
+	s.tb.Helper()
+	price := object{"cost": object{"input": 1, "output": 5}}
+	for path, text := range map[string]string{
+		".claude.json": object{"hasCompletedOnboarding": true}.String(),
+		".claude/.credentials.json": object{"claudeAiOauth": object{
+			"accessToken": key, "refreshToken": "dummy", "expiresAt": time.Now().AddDate(1, 0, 0).UnixMilli(),
+			"scopes": []string{"user:inference"}, "subscriptionType": "max",
+		}}.String(),
+
+		".codex/auth.json":   object{"OPENAI_API_KEY": key}.String(),
+		".codex/config.toml": fmt.Sprintf(codexConfig, s.url),
+
+		".gemini/.env": "GEMINI_API_KEY=" + key + "\n",
+		".gemini/settings.json": object{
+			"security":  object{"auth": object{"selectedType": "gemini-api-key"}},
+			"model":     object{"name": "gemini-2.5-flash"},
+			"general":   object{"enableAutoUpdate": false, "maxAttempts": 1},
+			"privacy":   object{"usageStatisticsEnabled": false},
+			"telemetry": object{"enabled": false},
+		}.String(),
+
+		".local/share/opencode/auth.json": object{"scripted": object{"type": "api", "key": key}}.String(),
+		".config/opencode/opencode.json": object{
+			"$schema": "https://opencode.ai/config.json", "autoupdate": false, "share": "disabled", "model": "scripted/small",
+			"provider": object{"scripted": object{
+				"npm": "@ai-sdk/openai-compatible", "options": object{"baseURL": s.url + "/v1"},
+				"models": object{"small": price, "large": price},
+			}},
+		}.String(),
+	} {
+		s.write(filepath.Join(home, path), text)
+	}
+	return []string{
+		"HOME=" + home,
+		"ANTHROPIC_BASE_URL=" + s.url, "CLAUDE_CODE_MAX_RETRIES=0", "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC=1", "DISABLE_AUTOUPDATER=1",
+		"GOOGLE_GEMINI_BASE_URL=" + s.url,
+		"OPENCODE_DISABLE_MODELS_FETCH=1", "OPENCODE_DISABLE_AUTOUPDATE=1", "OPENCODE_DISABLE_LSP_DOWNLOAD=1",
+		"OPENCODE_DISABLE_DEFAULT_PLUGINS=1", "npm_config_offline=true",
+	}
+}
+
+const codexConfig = `model_provider = "scripted"
+check_for_update_on_startup = false
+analytics.enabled = false
+features.plugins = false
+
+[model_providers.scripted]
+name = "scripted"
+base_url = "%s/v1"
+wire_api = "responses"
+requires_openai_auth = true
+request_max_retries = 0
+stream_max_retries = 0
+`
+
+func (s *Server) write(path, text string) {
+	s.tb.Helper()
+	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
+		s.tb.Fatal(err)
+	}
+	if err := os.WriteFile(path, []byte(text), 0o700); err != nil {
+		s.tb.Fatal(err)
+	}
+}
