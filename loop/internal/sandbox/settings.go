@@ -59,13 +59,13 @@ func expand(path, home string) string {
 	return filepath.Clean(path)
 }
 
-// resolve follows the symbolic links in as much of path as exists.
-func resolve(path string) string {
+// Resolve follows the symbolic links in as much of path as exists.
+func Resolve(path string) string {
 	if resolved, err := filepath.EvalSymlinks(path); err == nil {
 		return resolved
 	}
 	if dir := filepath.Dir(path); dir != path {
-		return filepath.Join(resolve(dir), filepath.Base(path))
+		return filepath.Join(Resolve(dir), filepath.Base(path))
 	}
 	return path
 }
@@ -96,7 +96,7 @@ func (p Paths) with(home string, paths ...string) Paths {
 			continue
 		}
 		p = append(p, path)
-		if resolved := resolve(path); resolved != path {
+		if resolved := Resolve(path); resolved != path {
 			p = append(p, resolved)
 		}
 	}

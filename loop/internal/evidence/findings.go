@@ -1,0 +1,78 @@
+package evidence
+
+import (
+	"slices"
+	"strings"
+
+	"taskwarden/loop/api"
+)
+
+// maxPerKind bounds the findings of one kind, which go into the ledger.
+const maxPerKind = 50
+
+// overflowText starts the one finding that stands for those past maxPerKind. It
+// goes on to name the latest, so that an approval never covers a later one.
+const overflowText = "Too many of this kind to list. The latest: "
+
+// findingSet holds distinct findings in order of arrival.
+type findingSet struct {
+	list    []api.Finding
+	seen    map[api.Finding]bool
+	perKind map[api.FindingKind]int
+}
+
+// add reports whether the finding is new and within the bound.
+func (s *findingSet) add(f api.Finding) bool {
+	if f.Policy == api.PolicyIgnore || s.seen[f] {
+		return false
+	}
+	if s.seen == nil {
+		s.seen, s.perKind = map[api.Finding]bool{}, map[api.FindingKind]int{}
+	}
+	if s.perKind[f.Kind] < maxPerKind && !isOverflow(f) {
+		s.seen[f] = true
+		s.perKind[f.Kind]++
+		s.list = append(s.list, f)
+		return true
+	}
+	f.Text = overflowText + strings.TrimPrefix(f.Text, overflowText)
+	if i := slices.IndexFunc(s.list, func(old api.Finding) bool { return old.Kind == f.Kind && isOverflow(old) }); i >= 0 {
+		s.list[i] = f
+	} else {
+		s.list = append(s.list, f)
+	}
+	return false
+}
+
+func isOverflow(f api.Finding) bool { return strings.HasPrefix(f.Text, overflowText) }
+
+// Merge joins lists of findings, the earliest first, without repeats.
+func Merge(lists ...[]api.Finding) []api.Finding {
+	var set findingSet
+	for _, finding := range slices.Concat(lists...) {
+		set.add(finding)
+	}
+	return set.list
+}
+
+// gravestFirst returns a sorted copy.
+func gravestFirst(findings []api.Finding) []api.Finding {
+	sorted := append([]api.Finding{}, findings...)
+	slices.SortStableFunc(sorted, func(a, b api.Finding) int {
+		return slices.Index(policies, b.Policy) - slices.Index(policies, a.Policy)
+	})
+	return sorted
+}
+
+// clip makes text one line of valid UTF-8, of about limit bytes at most.
+func clip(text string, limit int) string {
+	if len(text) > limit {
+		text = strings.ToValidUTF8(text[:limit], "") + "…"
+	}
+	return strings.Map(func(r rune) rune {
+		if r < ' ' || r == 0x7f {
+			return ' '
+		}
+		return r
+	}, text)
+}

@@ -1,0 +1,96 @@
+package evidence
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"taskwarden/loop/api"
+)
+
+// View puts together a job's evidence from its journal. recent names the
+// journals of the project's latest jobs, oldest first, to find what they all read.
+func View(job api.Job, journal string, recent []string) (api.Evidence, error) {
+	records, err := readJournal(journal)
+	if err != nil {
+		return api.Evidence{}, err
+	}
+	view := api.Evidence{
+		Version: api.Version, Job: job.ID, Task: job.Task, Title: job.Title, Approvals: job.Approvals,
+		Complete: len(records) > 0, Runs: []api.TracedRun{}, Findings: job.Findings,
+	}
+	for _, r := range records {
+		view.Runs = append(view.Runs, r.TracedRun)
+		view.Complete = view.Complete && r.Gap == ""
+	}
+	// The findings of a run that still goes on have not reached the job yet.
+	if last := len(records) - 1; last >= 0 && !records[last].Ended {
+		view.Findings = Merge(view.Findings, records[last].Findings)
+	}
+	view.Findings = gravestFirst(view.Findings)
+	view.Waste = timeSpent(job.Timeline, view.Runs, time.Now())
+	view.Waste.Rereads = rereads(recent)
+	return view, nil
+}
+
+// The bounds of a digest, in bytes.
+const (
+	digestFindings = 2000
+	digestCommands = 1500
+	digestLine     = 240
+)
+
+// Digest tells a reviewer, in under 4 KiB, the gravest findings and the latest
+// commands that the change's author ran.
+func Digest(findings []api.Finding, journal string) string {
+	records, _ := readJournal(journal) // What cannot be read shows as a gap.
+	var found, ran []string
+	gap := gapAbsent
+	if len(records) > 0 {
+		gap = ""
+	}
+	for _, r := range slices.Backward(records) {
+		if r.Step == api.StepReview || r.Step == api.StepChecks {
+			continue
+		}
+		gap = cmp.Or(gap, r.Gap)
+		for _, command := range slices.Backward(r.Commands) {
+			if line := outcome(command) + ": " + command.Line; !command.Inner && !slices.Contains(ran, line) {
+				ran = append(ran, line)
+			}
+		}
+	}
+	for _, f := range gravestFirst(findings) {
+		if f.Text != gap {
+			found = append(found, fmt.Sprintf("%s: %s", f.Kind, f.Text))
+		}
+	}
+	if gap == "" && len(found) == 0 {
+		gap = "The trace is whole, and shows nothing out of the ordinary."
+	}
+	digest := gap + "\n" + section("Findings", found, digestFindings) + section("Commands that the author ran, the latest first", ran, digestCommands)
+	return strings.TrimSpace(digest)
+}
+
+func outcome(command api.Executed) string {
+	if command.Status == nil {
+		return "no exit seen"
+	}
+	return fmt.Sprintf("exit %d", *command.Status)
+}
+
+func section(title string, lines []string, limit int) string {
+	if len(lines) == 0 {
+		return ""
+	}
+	text := title + ":\n"
+	for i, line := range lines {
+		if line = "- " + clip(line, digestLine) + "\n"; len(text)+len(line) > limit {
+			return text + fmt.Sprintf("- and %d more\n", len(lines)-i)
+		}
+		text += line
+	}
+	return text
+}
