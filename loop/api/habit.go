@@ -23,6 +23,8 @@ type Item struct {
 	Entry   time.Time `json:"entry,omitzero"`
 	// Note says why it is listed.
 	Note string `json:"note,omitempty"`
+	// YesNo marks a +think task that is back, and takes DecideTask in place of triage.
+	YesNo bool `json:"yesNo,omitempty"`
 }
 
 // Triage decides about one inbox item.
@@ -133,6 +135,7 @@ type QueueReview struct {
 	Depth    ReviewDepth     `json:"depth"`
 	Sections []ReviewSection `json:"sections"`
 	Handoff  *Handoff        `json:"handoff,omitempty"`
+	Warnings []string        `json:"warnings,omitempty"`
 }
 
 // Handoff tells whoever starts next where things stand.
@@ -164,6 +167,12 @@ type Vitality struct {
 	Warnings []string `json:"warnings,omitempty"`
 }
 
+// Taskrc asks for the file with the habits' settings for Taskwarrior.
+type Taskrc struct {
+	// Include also adds the line that includes it to the user's .taskrc.
+	Include bool `json:"include,omitempty"`
+}
+
 // Requests of the habits. Only Learn is open to agents.
 const (
 	Capture    Method[Message, Receipt] = "capture"
@@ -186,4 +195,5 @@ const (
 	ReviewQueue   Method[ReviewQuery, QueueReview] = "review"
 	Sleep         Method[Handoff, HandoffReceipt]  = "sleep"
 	CheckVitality Method[None, Vitality]           = "vitality"
+	SetupTaskrc   Method[Taskrc, Receipt]          = "taskrc"
 )

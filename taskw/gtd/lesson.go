@@ -48,7 +48,7 @@ func IsLesson(t taskw.Task) bool { return t.In(LessonProject) }
 // the very point of a learning.
 func lessonKey(kind LessonKind, text string) string {
 	if kind == Error || kind == Comment {
-		return Signature(text)
+		return signature(text)
 	}
 	return digest(string(kind) + " " + strings.ToLower(OneLine(text, len(text))))
 }
@@ -68,7 +68,7 @@ func Filed(tasks []taskw.Task, project string, kind LessonKind, text string) []t
 // Learn files a lesson for the project. It is never +agent and never accepted.
 func Learn(id, project string, kind LessonKind, text string, now time.Time) taskw.Change {
 	lesson := taskw.Task{
-		UUID: id, Description: Headline(text), Project: LessonProject, Status: taskw.Pending, Entry: now,
+		UUID: id, Description: headline(text), Project: LessonProject, Status: taskw.Pending, Entry: now,
 		Tags: []string{string(kind)},
 		Annotations: []taskw.Annotation{
 			{At: now, Text: taskw.OwnPrefix + repoNote + project},
@@ -97,7 +97,7 @@ func Escalate(queue taskw.Snapshot, project string, r Recurrence, now time.Time,
 			return taskw.Change{UUID: t.UUID, AddTags: []string{TagRepeated}, Priority: &top, Annotate: []string{why}}, true
 		}
 	}
-	change := Learn(newID(Headline(r.Text)), project, r.Kind, r.Text, now)
+	change := Learn(newID(headline(r.Text)), project, r.Kind, r.Text, now)
 	lesson := change.Create
 	lesson.Priority, lesson.Tags = top, append(lesson.Tags, TagRepeated)
 	lesson.Annotations = append(lesson.Annotations, taskw.Annotation{At: now, Text: why})

@@ -15,14 +15,21 @@ type Occurrence struct {
 	At   time.Time  `json:"at"`
 	Kind LessonKind `json:"kind"`
 	Text string     `json:"text"`
+	// Signature is the same for occurrences that say the same thing.
+	Signature string `json:"signature"`
+}
+
+// Sight returns the occurrence of a text, which it sums up in one line.
+func Sight(at time.Time, kind LessonKind, text string) Occurrence {
+	line := headline(text)
+	return Occurrence{at, kind, line, signature(line)}
 }
 
 // Recurrence is a group of occurrences that say the same thing.
 type Recurrence struct {
 	// Occurrence is the latest of them.
 	Occurrence
-	Signature string
-	Count     int
+	Count int
 }
 
 // maxHeadline bounds the description of a lesson, in bytes.
@@ -40,9 +47,9 @@ var (
 // LooksLikeFailure reports whether a line of a log or a note tells of an error.
 func LooksLikeFailure(line string) bool { return failurePattern.MatchString(line) }
 
-// Headline sums up a text in one line: its first, and the first later one that
+// headline sums up a text in one line: its first, and the first later one that
 // tells of an error.
-func Headline(text string) string {
+func headline(text string) string {
 	first, rest, _ := strings.Cut(strings.TrimSpace(text), "\n")
 	for line := range strings.Lines(rest) {
 		if LooksLikeFailure(line) {
@@ -52,10 +59,10 @@ func Headline(text string) string {
 	return OneLine(text, maxHeadline)
 }
 
-// Signature is the same for texts that differ only in paths, numbers, times,
+// signature is the same for texts that differ only in paths, numbers, times,
 // letter case and punctuation.
-func Signature(text string) string {
-	line := Headline(text)
+func signature(text string) string {
+	line := headline(text)
 	bare := timePattern.ReplaceAllString(line, " ")
 	for _, noise := range []*regexp.Regexp{labelPattern, pathPattern, numberPattern} {
 		bare = noise.ReplaceAllString(bare, " ")
@@ -76,11 +83,10 @@ func Recurrences(seen []Occurrence, now time.Time, s Settings) []Recurrence {
 		if now.Sub(o.At) > days(s.RecurDays) || o.At.Sub(now) > day || strings.TrimSpace(o.Text) == "" {
 			continue
 		}
-		signature := Signature(o.Text)
-		i, known := place[signature]
+		i, known := place[o.Signature]
 		if !known {
-			i, place[signature] = len(groups), len(groups)
-			groups = append(groups, Recurrence{Occurrence: o, Signature: signature})
+			i, place[o.Signature] = len(groups), len(groups)
+			groups = append(groups, Recurrence{Occurrence: o})
 		}
 		if groups[i].Count++; o.At.After(groups[i].At) {
 			groups[i].Occurrence = o

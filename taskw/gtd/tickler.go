@@ -13,7 +13,7 @@ import (
 
 // Resurfaced reports whether the task is a snoozed +think that is back for a yes or a no.
 func Resurfaced(t taskw.Task, now time.Time) bool {
-	return t.Status == taskw.Pending && t.Has(taskw.TagThink) && t.Has(TagTickle) && !t.Wait.After(now)
+	return t.Status == taskw.Pending && t.Has(taskw.TagThink) && (t.Has(TagTickle) || !t.Wait.IsZero()) && !t.Wait.After(now)
 }
 
 func mustDecide(t taskw.Task) error {

@@ -1,0 +1,151 @@
+package habit
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"taskwarden/loop/api"
+	"taskwarden/taskw"
+	"taskwarden/taskw/gtd"
+)
+
+const (
+	backlogFile    = "memory/backlog.md"
+	backlogHeading = "# Backlog\n\nTasks in cold storage. `taskwarden backlog restore ID` brings one back.\n\n"
+	// Each line ends in a comment with the whole task, so the file alone can restore it.
+	shelvedOpen, shelvedClose = "<!-- taskwarden:1 ", " -->"
+	restoring                 = "restore"
+)
+
+// shelved is a task in the backlog.
+type shelved struct {
+	At   time.Time  `json:"at"`
+	Why  string     `json:"why"`
+	Task taskw.Task `json:"task"`
+}
+
+func parseShelved(line string) (shelved, bool) {
+	var entry shelved
+	start := strings.LastIndex(line, shelvedOpen)
+	if start < 0 {
+		return entry, false
+	}
+	data, closed := strings.CutSuffix(strings.TrimSpace(line[start+len(shelvedOpen):]), shelvedClose)
+	return entry, closed && json.Unmarshal([]byte(data), &entry) == nil && entry.Task.UUID != ""
+}
+
+func withoutShelved(text string, ids []string) string {
+	return strings.Join(slices.DeleteFunc(slices.Collect(strings.Lines(text)), func(line string) bool {
+		entry, ok := parseShelved(line)
+		return ok && slices.Contains(ids, entry.Task.UUID)
+	}), "")
+}
+
+func (h *Habits) editBacklog(edit func(string) string) error {
+	path, err := h.inCheckout(backlogFile)
+	if err != nil {
+		return err
+	}
+	return editText(path, edit)
+}
+
+// shelve writes the tasks of the Shelve steps into the backlog.
+func (h *Habits) shelve(steps []gtd.Step) error {
+	var ids []string
+	var lines strings.Builder
+	for _, s := range steps {
+		if s.Verb != gtd.Shelve {
+			continue
+		}
+		entry := shelved{h.env.Now().Truncate(time.Second), s.Why, s.Task}
+		entry.Task.Number, entry.Task.Rank, entry.Task.Urgency = 0, 0, 0
+		data, err := json.Marshal(entry)
+		if err != nil {
+			return err
+		}
+		ids = append(ids, s.Task.UUID)
+		title := strings.ReplaceAll(gtd.OneLine(s.Task.Description, 300), "<", "&lt;")
+		fmt.Fprintf(&lines, "- [%s] %s (`%s`): %s %s%s%s\n", h.local(entry.At), title, gtd.Label(entry.Task), s.Why, shelvedOpen, data, shelvedClose)
+	}
+	if len(ids) == 0 {
+		return nil
+	}
+	return h.editBacklog(func(text string) string {
+		if text == "" {
+			text = backlogHeading
+		}
+		return endLine(withoutShelved(text, ids)) + lines.String()
+	})
+}
+
+func (h *Habits) unshelve(ids ...string) error {
+	if len(ids) == 0 {
+		return nil
+	}
+	return h.editBacklog(func(text string) string { return withoutShelved(text, ids) })
+}
+
+func (h *Habits) readBacklog() ([]shelved, error) {
+	path, err := h.inCheckout(backlogFile)
+	if err != nil {
+		return nil, err
+	}
+	text, err := readText(path)
+	var entries []shelved
+	for line := range strings.Lines(decode(text)) {
+		if entry, ok := parseShelved(line); ok {
+			entries = append(entries, entry)
+		}
+	}
+	return entries, err
+}
+
+func (h *Habits) backlog(context.Context, api.None) ([]api.Item, error) {
+	entries, err := h.readBacklog()
+	list := []api.Item{}
+	for _, entry := range entries {
+		list = append(list, item(entry.Task, h.local(entry.At)+": "+entry.Why))
+	}
+	return list, err
+}
+
+func (h *Habits) restore(ctx context.Context, ref api.Ref) (api.Receipt, error) {
+	h.changing.Lock()
+	defer h.changing.Unlock()
+	entries, err := h.readBacklog()
+	if err != nil {
+		return api.Receipt{}, err
+	}
+	var tasks []taskw.Task
+	for _, entry := range entries {
+		tasks = append(tasks, entry.Task)
+	}
+	t, err := taskw.Find(tasks, ref.ID)
+	if err != nil {
+		return api.Receipt{}, api.Errorf(api.ExitUsage, "%s has no single task %q; `taskwarden backlog` lists them", backlogFile, ref.ID)
+	}
+	queue, err := h.env.Queue.Read(ctx)
+	if err != nil {
+		return api.Receipt{}, err
+	}
+	change := taskw.Change{UUID: t.UUID, Move: taskw.Reopen, Annotate: []string{gtd.Triaged(h.env.Now(), "restored from the backlog")}}
+	switch current, known := byUUID(queue.Tasks)[t.UUID]; {
+	case !known:
+		// The file may have come with a pull, so a command in it needs a person's eye.
+		if t.Run != "" && !t.Has(taskw.TagGate) {
+			t.Tags = append(t.Tags, taskw.TagGate)
+		}
+		t.Status = taskw.Pending
+		change.Create = &t
+	case current.Status == taskw.Completed:
+		return api.Receipt{Message: "Task " + gtd.Label(t) + " has been done since, so it only leaves the backlog."}, h.unshelve(t.UUID)
+	}
+	if err := h.apply(ctx, restoring, queue, []taskw.Change{change}); err != nil {
+		return api.Receipt{}, err
+	}
+	return api.Receipt{Message: "Task " + gtd.Label(t) + " is back in the queue.", Task: t.UUID}, h.unshelve(t.UUID)
+}

@@ -1,0 +1,119 @@
+package habit
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"taskwarden/loop/api"
+	"taskwarden/taskw"
+	"taskwarden/taskw/gtd"
+)
+
+func (h *Habits) capture(ctx context.Context, in api.Message) (api.Receipt, error) {
+	if err := checkText("text", in.Text); err != nil {
+		return api.Receipt{}, err
+	}
+	id := h.env.Queue.NewID(in.Text)
+	err := h.env.Queue.Apply(ctx, gtd.Capture(id, in.Text, h.env.Now()))
+	return api.Receipt{Message: "Captured " + gtd.Label(taskw.Task{UUID: id}) + ".", Task: id}, err
+}
+
+func (h *Habits) inbox(ctx context.Context, reach api.Reach) ([]api.Item, error) {
+	queue, err := h.env.Queue.Read(ctx)
+	return h.inboxItems(queue.Tasks, h.scope(reach)), err
+}
+
+// inboxItems puts first the +think tasks that are back for an answer.
+func (h *Habits) inboxItems(tasks []taskw.Task, scope gtd.Scope) []api.Item {
+	now := h.env.Now()
+	back := scope.Pending(tasks, func(t taskw.Task) bool { return gtd.Resurfaced(t, now) })
+	list := items(back, func(taskw.Task) string { return "back from a snooze: yes or no?" })
+	for i := range list {
+		list[i].YesNo = true
+	}
+	for _, t := range gtd.Inbox(tasks, scope, now) {
+		if !gtd.Resurfaced(t, now) {
+			list = append(list, item(t, age(t.Entry, now)))
+		}
+	}
+	return list
+}
+
+func age(entry, now time.Time) string {
+	days := int(now.Sub(entry).Hours() / 24)
+	if entry.IsZero() || days < 1 {
+		return ""
+	}
+	return count(days, "day") + " old"
+}
+
+func count(n int, noun string) string {
+	if n != 1 {
+		noun += "s"
+	}
+	return fmt.Sprint(n, " ", noun)
+}
+
+// changeOne applies what rule makes of one task. did ends the sentence "Task 7 …".
+func (h *Habits) changeOne(ctx context.Context, id string, reach api.Reach, habit, did string,
+	rule func(taskw.Task, taskw.Snapshot) ([]taskw.Change, error),
+) (api.Receipt, error) {
+	h.changing.Lock()
+	defer h.changing.Unlock()
+	queue, err := h.env.Queue.Read(ctx)
+	if err != nil {
+		return api.Receipt{}, err
+	}
+	t, err := h.pending(queue, id, reach)
+	if err != nil {
+		return api.Receipt{}, err
+	}
+	changes, err := rule(t, queue)
+	if err != nil {
+		return api.Receipt{}, usage(err)
+	}
+	receipt := api.Receipt{Message: fmt.Sprintf("Task %s %s.", gtd.Label(t), did)}
+	if changes[0].Create != nil {
+		receipt.Task = changes[0].UUID
+	}
+	return receipt, h.apply(ctx, habit, queue, changes)
+}
+
+var triaged = map[gtd.Choice]string{
+	gtd.Trash:     "is deleted",
+	gtd.Reference: "is kept as +reference",
+	gtd.DoNow:     "goes first",
+	gtd.Did:       "is done",
+	gtd.Split:     "is now a project, whose first step is +next",
+	gtd.Delegate:  "is +waiting",
+	gtd.Defer:     "is +next",
+}
+
+func (h *Habits) triage(ctx context.Context, in api.Triage) (api.Receipt, error) {
+	return h.changeOne(ctx, in.ID, in.Reach, "triage", triaged[in.Decision.Choice], func(t taskw.Task, queue taskw.Snapshot) ([]taskw.Change, error) {
+		return in.Decision.Changes(t, queue, h.env.Project, h.env.Now(), h.env.Queue.NewID)
+	})
+}
+
+func (h *Habits) snooze(ctx context.Context, in api.Snooze) (api.Receipt, error) {
+	did := "sleeps until " + h.local(in.Until)
+	if in.Think {
+		did += ", and then wants a yes or a no"
+	}
+	return h.changeOne(ctx, in.ID, in.Reach, "snooze", did, func(t taskw.Task, _ taskw.Snapshot) ([]taskw.Change, error) {
+		change, err := gtd.Snooze(t, in.Until, in.Think, h.env.Now())
+		return []taskw.Change{change}, err
+	})
+}
+
+func (h *Habits) decide(ctx context.Context, in api.YesNo) (api.Receipt, error) {
+	did := "is deleted"
+	if in.Yes {
+		did = "is +next"
+	}
+	return h.changeOne(ctx, in.ID, in.Reach, "decide", did, func(t taskw.Task, _ taskw.Snapshot) ([]taskw.Change, error) {
+		change, err := gtd.Decide(t, in.Yes)
+		return []taskw.Change{change}, err
+	})
+}

@@ -1,0 +1,124 @@
+package habit
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"sync"
+	"time"
+
+	"taskwarden/taskw"
+	"taskwarden/taskw/gtd"
+)
+
+const sessionFile = "ops/session_state.md"
+
+// Focus is where the work on a task stands.
+type Focus struct {
+	Task       taskw.Task
+	LastAction string
+	// OpenLoops is what is left to do, and Blockers what holds it up.
+	OpenLoops, Blockers []string
+}
+
+// session keeps the session state file.
+type session struct {
+	sync.Mutex
+	// open holds the tasks under way, the latest to move last.
+	open []Focus
+	// path stays empty, once tried, if the file is not ours to write.
+	tried bool
+	path  string
+}
+
+// Focus writes ops/session_state.md. If the file is not ours to write, the first
+// call says why and later ones do nothing. Only the first starts a program.
+func (h *Habits) Focus(f Focus) error { return h.refocus(f.Task.UUID, f) }
+
+// ClearFocus wipes the file when a task closes, or turns it to another that is under way.
+func (h *Habits) ClearFocus(uuid string) error { return h.refocus(uuid) }
+
+func (h *Habits) refocus(uuid string, latest ...Focus) error {
+	if !h.env.Settings.SessionState {
+		return nil
+	}
+	s := &h.session
+	s.Lock()
+	defer s.Unlock()
+	s.open = append(slices.DeleteFunc(s.open, func(f Focus) bool { return f.Task.UUID == uuid }), latest...)
+	if !s.tried {
+		if _, err := os.Lstat(filepath.Join(h.env.Top, sessionFile)); err != nil && len(s.open) == 0 {
+			return nil //nolint:nilerr // There is nothing to wipe.
+		}
+		s.tried = true
+		var err error
+		if s.path, err = h.claimSessionFile(); err != nil {
+			return fmt.Errorf("%s is not kept: %w; mend that, or set habits.session_state = false", sessionFile, err)
+		}
+	}
+	if s.path == "" {
+		return nil
+	}
+	if err := os.MkdirAll(filepath.Dir(s.path), 0o755); err != nil {
+		return err
+	}
+	// Written in place: a temporary file beside it would show in git status.
+	return os.WriteFile(s.path, []byte(h.sessionState(s.open)), 0o644)
+}
+
+var sessionPattern = regexp.MustCompile(`^\s*(?:$|\[[\d :-]+\] Focus: )`)
+
+// claimSessionFile hides the file from git, unless it is one of the user's own.
+func (h *Habits) claimSessionFile() (string, error) {
+	path, err := h.inCheckout(sessionFile)
+	if err != nil {
+		return "", err
+	}
+	if top, _ := resolve(h.env.Top); path != filepath.Join(top, sessionFile) {
+		return "", errors.New("its path has a link in it")
+	}
+	text, err := readText(path)
+	if err != nil {
+		return "", err
+	}
+	if !sessionPattern.MatchString(decode(text)) {
+		return "", errors.New("it holds other text")
+	}
+	tracked, err := run(context.Background(), time.Minute, h.env.Top, "git", "ls-files", "--", sessionFile)
+	if err != nil {
+		return "", fmt.Errorf("git ls-files: %w", err)
+	}
+	if tracked != "" {
+		return "", errors.New("git tracks it, so it would show as changed (`git rm --cached` ends that)")
+	}
+	if h.env.Exclude != nil {
+		if err := h.env.Exclude("/" + sessionFile); err != nil {
+			return "", err
+		}
+	}
+	return path, nil
+}
+
+func (h *Habits) sessionState(open []Focus) string {
+	if len(open) == 0 {
+		return ""
+	}
+	const width = 500
+	f := open[len(open)-1]
+	loops, blockers := slices.Clone(f.OpenLoops), slices.Clone(f.Blockers)
+	for _, other := range open[:len(open)-1] {
+		label := "#" + gtd.Label(other.Task)
+		loops = append(loops, label+" "+gtd.OneLine(other.Task.Description, 60))
+		if len(other.Blockers) > 0 {
+			blockers = append(blockers, label+" "+gtd.OneLine(other.Blockers[0], 100))
+		}
+	}
+	return fmt.Sprintf("[%s] Focus: %s (#%s)\nLast action: %s\nOpen loops: %s\nBlockers: %s\n",
+		h.local(h.env.Now()), gtd.OneLine(f.Task.Description, width), gtd.Label(f.Task),
+		cmp.Or(gtd.OneLine(f.LastAction, width), "none"), gtd.OneLine(joinOr(loops, "none"), width), gtd.OneLine(joinOr(blockers, "none"), width))
+}

@@ -1,0 +1,105 @@
+package habit
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"taskwarden/loop/api"
+	"taskwarden/taskw/gtd"
+)
+
+const storeVersion = 1
+
+// stored is a JSON file in the habits' folder of the store.
+type stored[T any] string
+
+const (
+	stateFile     stored[state]      = "state.json"
+	sightingsFile stored[sightings]  = "sightings.json"
+	undoFile      stored[[]undoable] = "undo.json"
+)
+
+// state is what the habits remember between runs.
+type state struct {
+	Reviewed time.Time `json:"reviewed,omitzero"`
+	Pruned   time.Time `json:"pruned,omitzero"`
+	// AlertedFor is the last activity before the silence that was last reported.
+	AlertedFor time.Time    `json:"alertedFor,omitzero"`
+	Handoff    *api.Handoff `json:"handoff,omitempty"`
+	// Woken says that a start has shown the hand-off.
+	Woken bool `json:"woken,omitempty"`
+	// Three are the tasks that the rule of three picked on Day.
+	Day   string   `json:"day,omitempty"`
+	Three []string `json:"three,omitempty"`
+}
+
+// sightings are the recent errors and review comments.
+type sightings struct {
+	Seen []sighting `json:"seen,omitempty"`
+	// Escalated holds the signatures that have become a task.
+	Escalated []string `json:"escalated,omitempty"`
+}
+
+type sighting struct {
+	gtd.Occurrence
+	// Key names the event, so that recording it again does not count.
+	Key string `json:"key,omitempty"`
+}
+
+type envelope[T any] struct {
+	Version int `json:"version"`
+	Data    T   `json:"data"`
+}
+
+func (s stored[T]) path(h *Habits) string { return filepath.Join(h.env.Store, "habits", string(s)) }
+
+func (s stored[T]) read(h *Habits) (T, error) {
+	var file envelope[T]
+	data, err := os.ReadFile(s.path(h))
+	if errors.Is(err, fs.ErrNotExist) {
+		return file.Data, nil
+	}
+	if err == nil {
+		err = json.Unmarshal(data, &file)
+	}
+	switch {
+	case file.Version > storeVersion:
+		err = fmt.Errorf("%s was written by a newer taskwarden; upgrade this one", s.path(h))
+	case err != nil:
+		err = fmt.Errorf("%s cannot be read (%w); move it away to start afresh", s.path(h), err)
+	}
+	return file.Data, err
+}
+
+// update changes the file under a lock, since cron may run beside a person.
+func (s stored[T]) update(h *Habits, change func(*T)) error {
+	folder := filepath.Dir(s.path(h))
+	if err := os.MkdirAll(folder, 0o700); err != nil {
+		return err
+	}
+	lock, err := os.Open(folder)
+	if err != nil {
+		return err
+	}
+	defer lock.Close()
+	if err := unix.Flock(int(lock.Fd()), unix.LOCK_EX); err != nil {
+		return fmt.Errorf("lock %s: %w", folder, err)
+	}
+	value, err := s.read(h)
+	if err != nil {
+		return err
+	}
+	change(&value)
+	data, err := json.Marshal(envelope[T]{storeVersion, value})
+	if err != nil {
+		return err
+	}
+	return replaceFile(s.path(h), append(data, '\n'))
+}

@@ -1,0 +1,116 @@
+package habit
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"time"
+
+	"taskwarden/loop/api"
+	"taskwarden/taskw"
+	"taskwarden/taskw/gtd"
+)
+
+// undoDepth is how many habits can be taken back, newest first.
+const undoDepth = 50
+
+// undoable is one use of a habit.
+type undoable struct {
+	At    time.Time `json:"at"`
+	Habit string    `json:"habit"`
+	Edits []edit    `json:"edits"`
+}
+
+type edit struct {
+	Before taskw.Task   `json:"before,omitzero"`
+	Change taskw.Change `json:"change"`
+}
+
+func byUUID(tasks []taskw.Task) map[string]taskw.Task {
+	index := make(map[string]taskw.Task, len(tasks))
+	for _, t := range tasks {
+		index[t.UUID] = t
+	}
+	return index
+}
+
+// apply records the changes before it makes them, so that a half-made set can be undone too.
+func (h *Habits) apply(ctx context.Context, habit string, queue taskw.Snapshot, changes []taskw.Change) error {
+	tasks := byUUID(queue.Tasks)
+	record := undoable{At: h.env.Now(), Habit: habit}
+	for i := range changes {
+		changes[i].At = record.At
+		record.Edits = append(record.Edits, edit{tasks[changes[i].UUID], changes[i]})
+	}
+	err := undoFile.update(h, func(all *[]undoable) {
+		*all = append((*all)[max(0, len(*all)-undoDepth+1):], record)
+	})
+	if err != nil {
+		return err
+	}
+	// A client that goes away must not leave the plan half carried out.
+	if err := h.env.Queue.Apply(context.WithoutCancel(ctx), changes...); err != nil {
+		if len(changes) > 1 {
+			return fmt.Errorf("%w; `taskwarden undo` takes back what was changed before that", err)
+		}
+		return err
+	}
+	return nil
+}
+
+// planUndo takes back the newest habit that still has an effect.
+func (h *Habits) planUndo(queue taskw.Snapshot) (plan, error) {
+	all, err := undoFile.read(h)
+	if err != nil {
+		return plan{}, err
+	}
+	tasks := byUUID(queue.Tasks)
+	for i, record := range slices.Backward(all) {
+		var steps []gtd.Step
+		var changes []taskw.Change
+		var reopened []string
+		for _, e := range slices.Backward(record.Edits) {
+			current, exists := tasks[e.Change.UUID]
+			back := gtd.Revert(e.Before, e.Change, current)
+			if !exists || back.MetBy(current) {
+				continue
+			}
+			verb := gtd.Verb("revert")
+			switch back.Move {
+			case taskw.Reopen:
+				verb, reopened = "restore", append(reopened, back.UUID)
+			case taskw.Delete:
+				verb = gtd.Delete
+			}
+			steps, changes = append(steps, gtd.Step{Task: current, Verb: verb, Change: back}), append(changes, back)
+		}
+		if len(steps) == 0 {
+			continue
+		}
+		return plan{
+			title: fmt.Sprintf("undo the %s of %s", record.Habit, h.local(record.At)),
+			steps: steps,
+			carryOut: func(ctx context.Context, _ *api.TidyPlan) error {
+				if err := h.env.Queue.Apply(context.WithoutCancel(ctx), changes...); err != nil {
+					return err
+				}
+				if err := h.unshelve(reopened...); err != nil {
+					return err
+				}
+				if err := h.reshelve(record, steps); err != nil {
+					return err
+				}
+				return undoFile.update(h, func(all *[]undoable) { *all = (*all)[:min(i, len(*all))] })
+			},
+		}, nil
+	}
+	return plan{title: "undo"}, nil
+}
+
+// reshelve puts back into the backlog a task whose restoring is undone.
+func (h *Habits) reshelve(record undoable, steps []gtd.Step) error {
+	if record.Habit != restoring || steps[0].Change.Move != taskw.Delete {
+		return nil
+	}
+	return h.shelve([]gtd.Step{{Task: steps[0].Task, Verb: gtd.Shelve, Why: "restored, and that undone"}})
+}
