@@ -1,0 +1,60 @@
+package flame
+
+import (
+	"strings"
+	"time"
+
+	"taskwarden/tracer"
+)
+
+// Figures add up calls.
+type Figures struct {
+	// Failed counts those of the Count calls that returned an error.
+	Count, Failed, Bytes uint64
+	// Waited is what Time leaves out unless Options.Waits is set.
+	Time, Waited time.Duration
+}
+
+// Of returns one of the figures; time is in nanoseconds.
+func (f Figures) Of(measure Measure) uint64 {
+	switch measure {
+	case Time:
+		return uint64(f.Time)
+	case Bytes:
+		return f.Bytes
+	}
+	return f.Count
+}
+
+// Plus returns the sum of f and g.
+func (f Figures) Plus(g Figures) Figures {
+	return Figures{f.Count + g.Count, f.Failed + g.Failed, f.Bytes + g.Bytes, f.Time + g.Time, f.Waited + g.Waited}
+}
+
+// Minus returns f without its part g.
+func (f Figures) Minus(g Figures) Figures {
+	return Figures{f.Count - g.Count, f.Failed - g.Failed, f.Bytes - g.Bytes, f.Time - g.Time, f.Waited - g.Waited}
+}
+
+func (o Options) figures(s *tracer.Sample) Figures {
+	f := Figures{Count: s.Count, Bytes: s.Bytes, Time: max(s.Time, 0)}
+	if s.Errno != 0 {
+		f.Failed = s.Count
+	}
+	if !o.Waits && waits(s) {
+		f.Time, f.Waited = 0, f.Time
+	}
+	return f
+}
+
+// waits reports calls whose time depends on another party, not on storage.
+func waits(s *tracer.Sample) bool {
+	switch s.Kind {
+	case tracer.Pipe, tracer.Socket, tracer.Terminal:
+		return true
+	case tracer.Anonymous:
+		// Reading an eventfd, timerfd or inotify descriptor is how a program sleeps.
+		return s.Syscall == "read" || s.Syscall == "readv" || strings.HasSuffix(s.Syscall, "_enter")
+	}
+	return false
+}

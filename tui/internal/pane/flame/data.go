@@ -1,0 +1,90 @@
+package flame
+
+import (
+	"os"
+
+	"taskwarden/loop/api"
+	"taskwarden/tracer"
+	"taskwarden/tracer/flame"
+)
+
+// settings are the user's choices that take a pass over the whole profile.
+type settings struct {
+	// by is "" until the user picks a measure.
+	by                         flame.Measure
+	waits, pids, failed, table bool
+	search                     string
+}
+
+// Data is a profile made ready to show.
+type Data struct {
+	io       api.IO
+	settings settings
+	// options are the pane's own, with the settings laid over them.
+	options flame.Options
+	root    *flame.Frame
+	// ranked holds Heaviest for the frames that have too many children to sort while drawing.
+	ranked map[*flame.Frame][]*flame.Frame
+	hits   hits
+	files  []file
+}
+
+// Prepare does the heavy work on a profile for a pane whose user has changed
+// nothing. It may run on any goroutine.
+func Prepare(io api.IO) Data { return prepare(io, flame.Options{}, settings{}) }
+
+// Preparer returns Prepare for the pane's present choices, which spares Set
+// from doing the work over.
+func (p *Pane) Preparer() func(api.IO) Data {
+	base, chosen := p.base, p.settings
+	return func(io api.IO) Data { return prepare(io, base, chosen) }
+}
+
+func prepare(io api.IO, base flame.Options, s settings) Data {
+	d := Data{io: io, settings: s, options: base, ranked: map[*flame.Frame][]*flame.Frame{}}
+	o := &d.options
+	o.By, o.Waits, o.PIDs, o.Filter.Failed = s.by, s.waits, s.pids, s.failed
+	o.Workspace, o.Flagged = io.Workspace, io.Flagged
+	o.Home, _ = os.UserHomeDir()
+	switch {
+	case o.By != "":
+	case io.Profile.Mode == tracer.Proc:
+		o.By = flame.Bytes // /proc tells no times
+	default:
+		o.By = flame.Time
+	}
+	d.root = flame.Build(io.Profile, *o)
+	d.walk(d.root, func(f *flame.Frame) {
+		if len(f.Children) > fewChildren {
+			d.ranked[f] = f.Heaviest(o.By)
+		}
+	})
+	d.hits = d.search(s.search)
+	if s.table {
+		d.files = d.topFiles()
+	}
+	return d
+}
+
+const fewChildren = 32
+
+func (d *Data) walk(f *flame.Frame, visit func(*flame.Frame)) {
+	visit(f)
+	for i := range f.Children {
+		d.walk(&f.Children[i], visit)
+	}
+}
+
+func (d *Data) heaviest(f *flame.Frame) []*flame.Frame {
+	if len(f.Children) > fewChildren {
+		return d.ranked[f]
+	}
+	return f.Heaviest(d.options.By)
+}
+
+func (d *Data) value(f flame.Figures) uint64 { return f.Of(d.options.By) }
+
+// share is a part of the whole graph, from 0 to 1.
+func (d *Data) share(f flame.Figures) float64 {
+	return float64(d.value(f)) / float64(max(d.value(d.root.Figures), 1))
+}

@@ -1,0 +1,266 @@
+package flame
+
+import (
+	"cmp"
+	"fmt"
+	"strconv"
+	"strings"
+
+	"taskwarden/tracer"
+	"taskwarden/tracer/flame"
+	"taskwarden/tui/internal/text"
+	"taskwarden/tui/internal/theme"
+)
+
+const flagSign = "⚑"
+
+// Title implements pane.Pane.
+func (p *Pane) Title() string {
+	profile := p.data.io.Profile
+	parts := []string{"I/O"}
+	add := func(applies bool, part string) {
+		if applies {
+			parts = append(parts, part)
+		}
+	}
+	add(p.frozen, "frozen")
+	add(p.data.root != nil, "by "+string(p.data.options.By))
+	add(profile.Mode == tracer.EBPF || profile.Lost.Total() > 0, text.Count(profile.Lost.Total())+" lost")
+	add(profile.Mode == tracer.Proc, "approximate")
+	add(profile.Partial, "partial")
+	add(len(p.spans) > 1, p.spans[p.span].Name)
+	add(p.settings.failed, "errors only")
+	add(p.settings.waits, "with waits")
+	if p.settings.search != "" && p.data.root != nil {
+		add(true, "/"+text.Line(p.settings.search)+" "+percent(p.data.share(p.data.hits.total)))
+	}
+	return text.Join(parts...)
+}
+
+// room is what the status line leaves.
+func (p *Pane) room() int { return max(p.height-1, 1) }
+
+// View implements pane.Pane.
+func (p *Pane) View() string {
+	var lines []string
+	status := ""
+	switch {
+	case p.settings.table && len(p.data.files) > 0:
+		f := p.data.files[p.line]
+		lines, status = p.tableLines(), p.status(f.frame.Key(), f.Figures)
+	case !p.settings.table && p.selected != nil:
+		lines, status = p.graphLines(), p.status(p.fullName(p.selected), p.selected.Figures)
+	default:
+		for _, line := range text.Wrap(text.Block(p.whyEmpty()), p.width-2) {
+			lines = append(lines, p.theme.Dim.Render(text.Cut(" "+line, p.width)))
+		}
+	}
+	if p.input != nil {
+		status = "/" + p.input.View(p.width-1)
+	}
+	lines = append(lines, make([]string, p.room())...)[:p.room()]
+	if p.height > 1 {
+		lines = append(lines, status)
+	} else if p.input != nil {
+		lines[0] = status
+	}
+	return strings.Join(lines, "\n")
+}
+
+func (p *Pane) whyEmpty() string {
+	switch d := &p.data; {
+	case len(d.io.Profile.Samples) == 0 && p.tracing.Mode == tracer.Off:
+		return "Nothing is traced. " + p.tracing.Advice
+	case d.root == nil:
+		return "No I/O has been recorded yet."
+	case len(d.io.Profile.Samples) == 0 && len(p.spans) > 1:
+		return "No I/O in this span (" + p.spans[p.span].Name + "); w picks another."
+	case len(d.io.Profile.Samples) == 0:
+		return "No I/O was recorded."
+	case len(d.root.Children) == 0 && p.settings.failed:
+		return "No call failed; e shows all."
+	case len(d.root.Children) == 0:
+		return "No call passes the filters."
+	case d.options.By == flame.Time && d.root.Time == 0 && d.root.Waited > 0:
+		return "All of the time went to waiting on pipes, sockets and terminals; W counts it."
+	case d.value(d.root.Figures) == 0:
+		return "Nothing to show by " + string(d.options.By) + "; b picks another measure."
+	}
+	return "No file matches; esc ends the search."
+}
+
+func (p *Pane) graphLines() []string {
+	lines := make([]string, p.room())
+	for i := range min(len(lines), len(p.rows)-p.scroll) {
+		var line strings.Builder
+		x := 0
+		for _, b := range p.rows[p.scroll+i] {
+			line.WriteString(text.Spaces(b.x - x))
+			line.WriteString(p.draw(b, i == len(lines)-1 && len(b.above) > 0))
+			x = b.x + b.width
+		}
+		lines[len(lines)-1-i] = line.String()
+	}
+	if top := len(p.rows) - p.scroll; p.data.io.Profile.Mode == tracer.Proc && top < len(lines) {
+		advice := cmp.Or(p.tracing.Advice, "Sampled from /proc: no times or errors, and short-lived files are missed.")
+		for i, line := range text.Wrap(text.Block(advice), p.width-1) {
+			if i < len(lines)-top {
+				lines[i] = p.theme.Dim.Render(text.Cut(" "+line, p.width))
+			}
+		}
+	}
+	return lines
+}
+
+// draw returns a box in exactly its width. cutOff says that its children are out of view.
+func (p *Pane) draw(b *box, cutOff bool) string {
+	left, right := "▏", ""
+	if p.theme.Name == theme.Mono {
+		left, right = "[", "]"
+	}
+	if cutOff {
+		right = "↑" + right
+	}
+	signs := ""
+	if b.flagged > 0 {
+		signs = flagSign
+	}
+	if b.Failed == b.Count {
+		signs += "!"
+	}
+	room := b.width - 1 - text.Width(right)
+	var label string
+	switch {
+	case room < 1 && b.flagged > 0:
+		label = text.Fit(flagSign, b.width)
+	case room < 1 && p.theme.Name == theme.Mono:
+		label = text.Fit("|", b.width)
+	case room < 1:
+		label = text.Fit(left, b.width)
+	case room <= text.Width(signs):
+		label = left + string([]rune(signs)[:room]) + right
+	default:
+		label = left + signs + p.caption(b, room-text.Width(signs)) + right
+	}
+	return p.style(b).Render(label)
+}
+
+func (p *Pane) caption(b *box, width int) string {
+	name := b.frame.Name()
+	switch {
+	case b.row == 0:
+		return text.Fit(text.CutLeft(text.Line(p.fullName(b)), width), width)
+	case b.rest:
+		name = p.restName(b)
+	}
+	if name = text.Line(name); b.frame.Level == flame.Path && !b.rest && strings.Contains(strings.Trim(name, "/"), "/") {
+		name = text.CutLeft(name, width) // the end of a run of folders says most
+	}
+	return text.Fit(name, width)
+}
+
+func (p *Pane) restName(b *box) string {
+	return text.Count(uint64(len(p.data.heaviest(b.frame))-b.skip)) + " more"
+}
+
+func (p *Pane) fullName(b *box) string {
+	if b.rest {
+		return b.frame.FullName() + " › " + p.restName(b)
+	}
+	return b.frame.FullName()
+}
+
+var families = [...]theme.Family{flame.Process: theme.Process, flame.Path: theme.Path, flame.Label: theme.Path, flame.Syscall: theme.Syscall}
+
+func (p *Pane) style(b *box) theme.Style {
+	t := p.theme
+	switch {
+	case b == p.selected:
+		return t.FlameSelected
+	case !b.rest && p.data.hits.marks[b.frame].hit, b.rest && b.hits > 0:
+		return t.Bg(27).With(t.Fg(231)).With(theme.Bold).With(theme.Underline)
+	case b.flagged > 0 && (b.rest || !holdsFlag(b.above)):
+		return t.FlameFlagged
+	case b.Failed == b.Count:
+		return t.FlameError
+	case p.settings.search != "" && b.hits == 0 && !p.underHit(b):
+		return t.Bg(245).With(t.Fg(236)).With(monoOnly(t, theme.Faint))
+	case b.rest || b.frame.Level == flame.Root:
+		return t.Bg(250).With(t.Fg(16))
+	}
+	return t.Flame(families[b.frame.Level], b.frame.Key())
+}
+
+func monoOnly(t *theme.Theme, style theme.Style) theme.Style {
+	if t.Name == theme.Mono {
+		return style
+	}
+	return ""
+}
+
+func holdsFlag(boxes []*box) bool {
+	for _, b := range boxes {
+		if b.flagged > 0 {
+			return true
+		}
+	}
+	return false
+}
+
+func (p *Pane) underHit(b *box) bool {
+	for f := b.frame; f != nil; f = f.Parent {
+		if p.data.hits.marks[f].hit {
+			return true
+		}
+	}
+	return false
+}
+
+// status gives a full name and its figures. In a narrow pane the figures give
+// way from the end, down to half of the line.
+func (p *Pane) status(name string, f flame.Figures) string {
+	calls := text.Count(f.Count) + " calls"
+	if f.Count == 1 {
+		calls = "1 call"
+	}
+	figures := map[flame.Measure]string{
+		flame.Count: calls, flame.Time: unlessZero(f.Time, text.Duration), flame.Bytes: unlessZero(f.Bytes, text.Bytes),
+	}
+	by := p.data.options.By
+	parts := []string{percent(p.data.share(f)), figures[by]}
+	if f.Failed > 0 {
+		parts = append(parts, p.theme.Bad.Render(text.Count(f.Failed)+" failed"))
+	}
+	for _, measure := range measures {
+		if measure != by {
+			parts = append(parts, figures[measure])
+		}
+	}
+	if f.Waited > 0 {
+		parts = append(parts, text.Duration(f.Waited)+" waiting")
+	}
+	name = text.Line(name)
+	for len(parts) > 2 && text.Width(text.Join(parts...))+1 > max(p.width-text.Width(name)-1, p.width/2) {
+		parts = parts[:len(parts)-1]
+	}
+	right := text.Join(parts...)
+	return text.Spread(theme.Bold.Render(text.CutLeft(name, p.width-text.Width(right)-2)), right, p.width)
+}
+
+func percent(share float64) string {
+	switch {
+	case share > 0 && share < 0.001:
+		return "<0.1%"
+	case share > 0 && share < 0.0995:
+		return fmt.Sprintf("%.1f%%", 100*share)
+	}
+	return strconv.FormatFloat(100*share, 'f', 0, 64) + "%"
+}
+
+func unlessZero[Figure comparable](figure Figure, format func(Figure) string) string {
+	var zero Figure
+	if figure == zero {
+		return ""
+	}
+	return format(figure)
+}
