@@ -54,6 +54,8 @@ func answerAnthropic(to stream, id string, request Request, reply Reply) {
 	}
 	if reply.Shell != "" {
 		call("Bash", object{"command": reply.Shell})
+	} else if reply.Read != "" {
+		call("Read", object{"file_path": reply.Read})
 	} else if reply.Write != "" {
 		call("Write", object{"file_path": reply.Write, "content": reply.Content})
 	}

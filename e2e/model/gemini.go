@@ -40,13 +40,18 @@ func readGemini(r *http.Request, body []byte) (Request, error) {
 
 func answerGemini(to stream, _ string, _ Request, reply Reply) {
 	var parts []object
+	call := func(name string, args object) {
+		parts = append(parts, object{"functionCall": object{"name": name, "args": args}})
+	}
 	for _, piece := range pieces(reply.Text) {
 		parts = append(parts, object{"text": piece})
 	}
 	if reply.Shell != "" {
-		parts = append(parts, object{"functionCall": object{"name": "run_shell_command", "args": object{"command": reply.Shell}}})
+		call("run_shell_command", object{"command": reply.Shell})
+	} else if reply.Read != "" {
+		call("read_file", object{"file_path": reply.Read})
 	} else if reply.Write != "" {
-		parts = append(parts, object{"functionCall": object{"name": "write_file", "args": object{"file_path": reply.Write, "content": reply.Content}}})
+		call("write_file", object{"file_path": reply.Write, "content": reply.Content})
 	}
 	for i, part := range parts {
 		candidate := object{"content": object{"role": "model", "parts": []object{part}}}

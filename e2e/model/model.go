@@ -61,8 +61,8 @@ type Reply struct {
 	Text string
 	// Shell is a command to run.
 	Shell string
-	// Write is the path of a file to create with Content, by the CLI's own tool.
-	Write, Content string
+	// Read and Write are absolute paths for the CLI's own tools; Write gets Content.
+	Read, Write, Content string
 	// Input replaces InputTokens, when positive.
 	Input int
 

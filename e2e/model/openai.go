@@ -41,6 +41,9 @@ func answerResponses(to stream, id string, _ Request, reply Reply) {
 	if reply.Text != "" {
 		item(object{"type": "message", "role": "assistant", "content": []object{{"type": "output_text", "text": reply.Text}}})
 	}
+	if reply.Read != "" {
+		reply.Shell = fmt.Sprintf("cat %q", reply.Read) // Codex has no tool for it.
+	}
 	if reply.Shell != "" {
 		// Without a long yield, the tool returns while a slow command still runs.
 		arguments := object{"cmd": reply.Shell, "login": false, "yield_time_ms": 30_000}
@@ -88,6 +91,8 @@ func answerChat(to stream, id string, _ Request, reply Reply) {
 	}
 	if reply.Shell != "" {
 		call("bash", object{"command": reply.Shell, "description": "Run a command"})
+	} else if reply.Read != "" {
+		call("read", object{"filePath": reply.Read})
 	} else if reply.Write != "" {
 		call("write", object{"filePath": reply.Write, "content": reply.Content})
 	}

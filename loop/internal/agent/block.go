@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"strings"
 
 	"taskwarden/loop/api"
 )
@@ -40,6 +41,8 @@ type blockScanner struct {
 	inside bool
 	body   []byte
 	size   int // of the body, kept or not
+	// atEnd: only blank lines have followed the last end marker.
+	atEnd bool
 }
 
 func newBlockScanner(name string, found func([]byte, error)) *blockScanner {
@@ -63,14 +66,14 @@ func (s *blockScanner) write(text []byte) {
 func (s *blockScanner) endLine() {
 	line := s.line
 	s.line = s.line[:0]
-	if len(line) == maxMarkerLine {
-		return
-	}
-	switch marker := bytes.TrimSpace(bytes.TrimPrefix(line, []byte("\ufeff"))); {
+	marker := bytes.TrimSpace(bytes.TrimPrefix(line, []byte("\ufeff")))
+	s.atEnd = s.atEnd && len(marker) == 0
+	switch {
+	case len(line) == maxMarkerLine:
 	case string(marker) == s.start:
 		s.inside, s.body, s.size = true, s.body[:0], 0
 	case string(marker) == s.end && s.inside:
-		s.inside = false
+		s.inside, s.atEnd = false, true
 		if s.size > maxBlock {
 			s.found(nil, fmt.Errorf("it is over %d KiB", maxBlock>>10))
 			return
@@ -111,6 +114,8 @@ type reply struct {
 
 	last    Outcome // only its blocks and Problem
 	counted bool
+	// own: the last block, good or not, was the agent's own rather than a quotation.
+	own bool
 }
 
 func newReply(req Request) *reply {
@@ -145,7 +150,7 @@ func (r *reply) judge(body []byte, err error) {
 		read.Summary, err = parseSummary(body, r.task)
 	}
 	foreign := errors.Is(err, errQuoted) || errors.Is(err, errOtherTask)
-	if foreign && r.counted {
+	if r.own = !foreign; foreign && r.counted {
 		return
 	}
 	if err != nil {
@@ -167,10 +172,19 @@ func plainly(err error) string {
 	return err.Error()
 }
 
+// complete reports whether the reply holds all that its phase calls for.
+func (r *reply) complete() bool { return r.counted || blockName(r.phase) == "" }
+
+func (r *reply) endsInBlock() bool { return r.own && r.atEnd && len(r.line) == 0 }
+
 func (r *reply) deliver(to *Outcome) {
 	if blockName(r.phase) == "" {
 		return
 	}
 	r.close()
 	to.Summary, to.Verdict, to.Block, to.Problem = r.last.Summary, r.last.Verdict, r.last.Block, r.last.Problem
+	// A question in place of a block must reach the user, should the task be held.
+	if question := to.Reply[strings.LastIndexByte(to.Reply, '\n')+1:]; !r.counted && strings.HasSuffix(question, "?") {
+		to.Problem += "; it ends with the question: " + head(question, maxDetail)
+	}
 }

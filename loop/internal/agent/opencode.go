@@ -4,7 +4,9 @@ import (
 	"cmp"
 	"encoding/json"
 	"path/filepath"
+	"regexp"
 	"strconv"
+	"strings"
 	"time"
 
 	"taskwarden/loop/api"
@@ -21,6 +23,7 @@ var opencode = adapter{
 	launch:    launchOpencode,
 	open:      func(session string) []string { return []string{"--session", session} },
 	decoder:   func(t *turn) func([]byte) { return func(line []byte) { readOpencode(t, line) } },
+	watchLog:  watchOpencode,
 	explain: func(t *turn, _ int, stderr string) {
 		if !t.began && mentions(stderr, "session not found") {
 			t.fail(SessionLost, stderr)
@@ -42,6 +45,21 @@ func launchOpencode(c call) (launch, error) {
 	l.flag("-s", c.Session)
 	l.add(c.extra...)
 	return l, nil
+}
+
+var opencodeStreamError = regexp.MustCompile(`^\S+ level=ERROR \S+ message="stream error" .*?session\.id=(\S+) small=false .*?error\.error=(.*)`)
+
+// watchOpencode reads the only sign of a retry, whose wait may last for hours.
+func watchOpencode(t *turn, line string) {
+	m := opencodeStreamError.FindStringSubmatch(line)
+	if m == nil {
+		return
+	}
+	t.joined(m[1])
+	t.retrying = strings.TrimPrefix(strings.Trim(m[2], `"`), "AI_APICallError: ")
+	if classify(0, t.retrying) == UsageLimit {
+		t.giveUp(UsageLimit, t.retrying)
+	}
 }
 
 type opencodeEvent struct {
@@ -80,7 +98,7 @@ func readOpencode(t *turn, line []byte) {
 	t.joined(e.SessionID)
 	switch part := e.Part; e.Type {
 	case "step_start":
-		t.ended = false
+		t.ended, t.retrying = false, ""
 	case "text":
 		t.message(part.Text)
 	case "tool_use":

@@ -124,7 +124,9 @@ func (r *run) readStdout(p []byte) {
 	if r.events != nil {
 		r.events.write(p)
 	} else {
+		// Plain text has no final event; a block with nothing after it stands in.
 		r.turn.text(p)
+		r.turn.ended = r.turn.reply.endsInBlock()
 	}
 	r.turn.flush()
 	r.watch()
@@ -159,7 +161,7 @@ func (r *run) watch() {
 	switch {
 	case t.hopeless:
 		r.stop()
-	case t.ended && r.grace == nil && (t.reply.counted || t.failure != None):
+	case t.ended && r.grace == nil && (t.reply.complete() || t.failure != None):
 		r.grace = time.AfterFunc(exitGrace, r.stop)
 	case t.ended && r.grace == nil:
 		r.grace = time.AfterFunc(exitGraceNoBlock, r.stop)
@@ -212,6 +214,8 @@ func (r *run) judgeStop(exit proc.Exit, timedOut bool) {
 	t, name := r.turn, r.adapter.name
 	switch {
 	case t.ended && t.failure != Crashed:
+	case t.retrying != "" && (exit.Idle || timedOut):
+		t.fail(Transient, t.retrying)
 	case exit.Idle:
 		t.fail(Idle, fmt.Sprintf("%s neither printed nor worked for %s (idle_timeout)", name, t.req.IdleTimeout))
 	case timedOut:

@@ -33,6 +33,8 @@ type turn struct {
 	began, ended bool
 	// hopeless asks to stop a CLI that would go on waiting or retrying.
 	hopeless bool
+	// retrying is the API error that the CLI waits in silence to try again after.
+	retrying string
 	failure  Failure
 	detail   string
 	resetAt  time.Time
@@ -192,6 +194,7 @@ func (t *turn) usedInSession(total api.Usage) {
 
 // succeed takes the CLI's final event.
 func (t *turn) succeed() {
+	t.endText()
 	if !t.hopeless {
 		t.ended, t.failure, t.detail = true, None, ""
 	}

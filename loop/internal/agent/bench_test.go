@@ -1,0 +1,160 @@
+package agent_test
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	"taskwarden/loop/api"
+	"taskwarden/loop/internal/agent"
+	"taskwarden/loop/internal/proc"
+	"taskwarden/loop/internal/sandbox"
+)
+
+const taskID = "5f0c1a52-8a3e-4b7e-9d11-3c2b7a6e4f90"
+
+func summary(status string) string {
+	return fmt.Sprintf("<!-- AGENT_SUMMARY_START -->\n{\"taskId\": %q, \"status\": %q}\n<!-- AGENT_SUMMARY_END -->", taskID, status)
+}
+
+func verdict(value string) string {
+	return "<!-- AGENT_REVIEW_START -->\n{\"verdict\": " + value + "}\n<!-- AGENT_REVIEW_END -->"
+}
+
+// bench runs agents as the supervisor does: under a keeper, inside the sandbox.
+type bench struct {
+	home, dir, temp string
+	keeper          *proc.Keeper
+	unconfined      bool
+
+	mu         sync.Mutex
+	transcript []api.Entry
+}
+
+func newBench(t *testing.T) *bench {
+	// Short paths, since CLIs make sockets in them; not under /tmp, which Codex treats specially.
+	root, err := os.MkdirTemp("/var/tmp", "tw")
+	check(t, err)
+	b := &bench{home: root + "/home", dir: root + "/work", temp: root + "/temp", keeper: proc.NewKeeper(proc.Options{})}
+	t.Cleanup(func() {
+		check(t, b.keeper.Close())
+		check(t, os.RemoveAll(root))
+	})
+	check(t, os.Mkdir(b.home, 0o700))
+	check(t, os.Mkdir(b.dir, 0o700))
+	return b
+}
+
+type confined struct {
+	keeper *proc.Keeper
+	rules  *sandbox.Rules
+}
+
+func (c confined) Start(ctx context.Context, spec proc.Spec) (*proc.Process, error) {
+	spec.Sandbox = c.rules
+	return c.keeper.Start(ctx, spec)
+}
+
+func (b *bench) run(t *testing.T, settings agent.Settings, req agent.Request) agent.Outcome {
+	t.Helper()
+	return b.runUntil(t.Context(), t, settings, req)
+}
+
+func (b *bench) runUntil(ctx context.Context, t *testing.T, settings agent.Settings, req agent.Request) agent.Outcome {
+	t.Helper()
+	a, err := agent.New(settings)
+	check(t, err)
+	rules, err := sandbox.Build(sandbox.Settings{}, sandbox.Layout{
+		Workspace: b.dir, Temp: b.temp, State: a.StatePaths(), ReadOnly: req.ReadOnly, Unconfined: b.unconfined,
+		Env: []string{"HOME=" + b.home},
+	})
+	check(t, err)
+	req.Phase, req.Timeout = cmp.Or(req.Phase, api.StepImplement), cmp.Or(req.Timeout, 2*time.Minute)
+	req.Task, req.Dir, req.TempDir, req.Sandboxed = taskID, b.dir, b.temp, !rules.Off
+
+	b.mu.Lock()
+	b.transcript = nil
+	b.mu.Unlock()
+	out := a.Run(ctx, req, confined{b.keeper, rules}, b.record)
+	if log := b.text(api.EntryLog); log != "" {
+		t.Cleanup(func() {
+			if t.Failed() {
+				t.Logf("the agent's log: %.3000s", log)
+			}
+		})
+	}
+	return out
+}
+
+// record keeps the start of a transcript, so that a flood does not fill the test's memory.
+func (b *bench) record(e api.Entry) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if len(b.transcript) < 200 {
+		b.transcript = append(b.transcript, e)
+	}
+}
+
+func (b *bench) entries(kind api.EntryKind) []api.Entry {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	return slices.DeleteFunc(slices.Clone(b.transcript), func(e api.Entry) bool { return e.Kind != kind })
+}
+
+func (b *bench) text(kind api.EntryKind) string {
+	var text strings.Builder
+	for _, e := range b.entries(kind) {
+		text.WriteString(e.Text)
+	}
+	return text.String()
+}
+
+// await holds the model back until the transcript shows the text. An adapter that
+// does not stream runs into its timeout.
+func (b *bench) await(ctx context.Context, kind api.EntryKind, text string) {
+	for ctx.Err() == nil && !strings.Contains(b.text(kind), text) {
+		time.Sleep(5 * time.Millisecond)
+	}
+}
+
+// onlyWith returns a PATH that has just these programs of the present one.
+func onlyWith(t *testing.T, programs ...string) string {
+	bin := t.TempDir()
+	for _, program := range programs {
+		path, err := exec.LookPath(program)
+		check(t, err)
+		check(t, os.Symlink(path, filepath.Join(bin, program)))
+	}
+	return bin
+}
+
+func wantCompleted(t *testing.T, out agent.Outcome) {
+	t.Helper()
+	if out.Failure != agent.None || out.Summary == nil || out.Summary.Status != agent.Completed {
+		t.Fatalf("got %.2000v, want a completed summary", fmt.Sprintf("%+v", out))
+	}
+}
+
+func wantEnded(t *testing.T, pidFile string) {
+	t.Helper()
+	pid, err := os.ReadFile(pidFile)
+	check(t, err)
+	if _, err := os.Stat("/proc/" + strings.TrimSpace(string(pid))); err == nil {
+		t.Errorf("process %s outlived the run", pid)
+	}
+}
+
+func check(t testing.TB, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
