@@ -9,9 +9,20 @@ import (
 	"github.com/cilium/ebpf"
 	"github.com/cilium/ebpf/btf"
 	"github.com/cilium/ebpf/link"
-	"github.com/cilium/ebpf/rlimit"
 	"golang.org/x/sys/unix"
 )
+
+// ErrUnprivileged is the error of a process that may not load the program.
+var ErrUnprivileged = errors.New("it lacks CAP_BPF and CAP_PERFMON")
+
+func privileged() bool {
+	var sets [2]unix.CapUserData
+	if unix.Capget(&unix.CapUserHeader{Version: unix.LINUX_CAPABILITY_VERSION_3}, &sets[0]) != nil {
+		return false
+	}
+	has := func(capability int) bool { return sets[capability/32].Effective&(1<<(capability%32)) != 0 }
+	return has(unix.CAP_SYS_ADMIN) || has(unix.CAP_BPF) && has(unix.CAP_PERFMON)
+}
 
 // owner is the process whose descendants may be traced.
 type owner struct {
@@ -29,6 +40,9 @@ type hooks struct {
 // loadHooks loads the embedded object. With mayCast false it behaves as on a
 // kernel before 6.2.
 func loadHooks(who owner, mayCast bool) (*hooks, error) {
+	if !privileged() {
+		return nil, ErrUnprivileged
+	}
 	spec, err := ebpf.LoadCollectionSpecFromReader(bytes.NewReader(object))
 	if err != nil {
 		return nil, fmt.Errorf("reading the eBPF object: %w", err)
@@ -42,15 +56,13 @@ func loadHooks(who owner, mayCast bool) (*hooks, error) {
 	if err := configure(spec, who, mayCast && kernel.TypeByName("bpf_rdonly_cast", &cast) == nil); err != nil {
 		return nil, err
 	}
-	// Only kernels that are too old anyway charge maps to this limit.
-	_ = rlimit.RemoveMemlock()
 	loaded, err := ebpf.NewCollectionWithOptions(spec, ebpf.CollectionOptions{Cache: cache})
 	if errors.Is(err, unix.EPERM) {
 		// The library's own text blames the locked memory limit.
 		return nil, fmt.Errorf("the kernel refused the eBPF program: %w", unix.EPERM)
 	}
 	if err != nil {
-		return nil, fmt.Errorf("loading the eBPF program, which needs Linux 5.18: %w", err)
+		return nil, fmt.Errorf("loading the eBPF program, which needs Linux 5.19: %w", err)
 	}
 	return &hooks{Collection: loaded}, nil
 }

@@ -1,6 +1,10 @@
 package bpf
 
-import "golang.org/x/sys/unix"
+import (
+	"strconv"
+
+	"golang.org/x/sys/unix"
+)
 
 // form tells the program how to find a call's file.
 type form uint8
@@ -45,10 +49,10 @@ func onPathAt(t traits) rule {
 	return rule{Form: formPath, Traits: t, FD: 1, Path: 2}
 }
 
-// SyscallName names a traced syscall of this architecture, or returns "".
+// SyscallName names a traced syscall of this architecture, or any other by its number.
 func SyscallName(number int) string {
-	if number < 0 || number >= len(syscalls) {
-		return ""
+	if number < 0 || number >= len(syscalls) || syscalls[number].name == "" {
+		return "syscall_" + strconv.Itoa(number)
 	}
 	return syscalls[number].name
 }

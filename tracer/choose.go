@@ -1,12 +1,25 @@
 package tracer
 
 import (
+	"errors"
+	"fmt"
 	"os"
 	"os/exec"
 	"strings"
+
+	"taskwarden/bpf"
 )
 
-const procLimits = "Sampling /proc: no times, errors, renames or deletions, and files only while they stay open."
+// HelperPath is where Open looks for the privileged helper, unless
+// TASKWARDEN_TRACE_HELPER names another place.
+func HelperPath() string {
+	if path := os.Getenv("TASKWARDEN_TRACE_HELPER"); path != "" {
+		return path
+	}
+	return "/usr/local/libexec/taskwarden-trace"
+}
+
+const procLimits = "Sampling /proc shows no times, errors, renames or deletions, and only files that stay open."
 
 // choice is a source with what a person should know of it.
 type choice struct {
@@ -16,10 +29,39 @@ type choice struct {
 }
 
 func choose() choice {
-	if strings.ToLower(strings.TrimSpace(os.Getenv("TASKWARDEN_TRACE"))) == "off" {
+	sampling := func(why string) choice { return choice{procSource{}, Proc, why + " " + procLimits} }
+	switch forced := os.Getenv("TASKWARDEN_TRACE"); Mode(strings.ToLower(strings.TrimSpace(forced))) {
+	case Off:
 		return choice{offSource{}, Off, "TASKWARDEN_TRACE=off has turned tracing off."}
+	case Proc:
+		return sampling("TASKWARDEN_TRACE=proc keeps eBPF off.")
+	case "", "ebpf":
+	default:
+		return sampling(fmt.Sprintf("TASKWARDEN_TRACE is %q: unset it, or use off or proc.", forced))
 	}
-	return choice{procSource{}, Proc, procLimits}
+	probe, err := loadProbe()
+	if err != nil {
+		return sampling(err.Error() + ".")
+	}
+	return choice{source: newKernelSource(probe), mode: EBPF}
+}
+
+// loadProbe's errors are written for a person.
+func loadProbe() (*bpf.Probe, error) {
+	probe, err := bpf.Load()
+	if !errors.Is(err, bpf.ErrUnprivileged) {
+		if err != nil {
+			return nil, fmt.Errorf("eBPF does not work here: %w", err)
+		}
+		return probe, nil
+	}
+	if _, err := os.Stat(HelperPath()); err != nil {
+		return nil, errors.New("eBPF needs a privileged helper: run `taskwarden trace setup` once")
+	}
+	if probe, err = bpf.LoadThrough(HelperPath()); err != nil {
+		return nil, fmt.Errorf("eBPF's helper failed, which `taskwarden trace setup` may mend: %w", err)
+	}
+	return probe, nil
 }
 
 // stateless is what sources that hold nothing have in common.

@@ -150,12 +150,14 @@ __noinline u64 text_id(struct thread *thread, s32 fd, u64 text, int how)
 	__builtin_memset(s->text + size, 0, 8);
 	s->hash = base;
 	struct scratch *context = s;
-	bpf_loop((size + 7) / 8, hash_word, &context, 0);
+	bpf_loop((u64)(size + 7) / 8, hash_word, &context, 0);
 	u64 id = s->hash | HASHED;
 	if (KNOWN(id) != id) {
 		s->name = (struct name){.kind = RECORD_TEXT, .id = id, .base = base};
 		s->length = size - 1;
 		send_name(s, id);
+		if (base & HASHED && base % KNOWN_NAMES != id % KNOWN_NAMES && KNOWN(base) != base)
+			KNOWN(id) = 0; // of no use until its base has been sent
 	}
 	return id;
 }

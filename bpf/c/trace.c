@@ -3,7 +3,7 @@
 #include "calls.h"
 #include "tree.h"
 
-char license[] SEC("license") = "Dual MIT/GPL";
+char program_license[] SEC("license") = "Dual MIT/GPL";
 
 // Lets a test tell whether an object was made from the present source.
-char source_hash[] SEC("source_hash") = SOURCE_HASH;
+char made_from[] SEC("source_hash") = SOURCE_HASH;

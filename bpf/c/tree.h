@@ -64,7 +64,7 @@ static __always_inline void disarm_current(void)
 
 static __always_inline void renew(struct thread *thread)
 {
-	thread->process = mix(mix(salt, bpf_ktime_get_ns()), thread->pid);
+	thread->process = mix(mix(0, bpf_ktime_get_ns()), thread->pid);
 }
 
 SEC("tp_btf/sched_process_fork")

@@ -1,0 +1,184 @@
+package tracer
+
+import (
+	"cmp"
+	"errors"
+	"os"
+	"os/exec"
+	"runtime"
+	"sync"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"taskwarden/bpf"
+)
+
+// The ring is polled, faster while it fills. It holds about 80,000 calls on
+// files that are new; calls on the same files take no room in it.
+const (
+	calmPoll    = 25 * time.Millisecond
+	busyPoll    = 4 * time.Millisecond
+	busyRecords = 256
+)
+
+// kernelSource shares one eBPF program among all sessions.
+type kernelSource struct {
+	mu      sync.Mutex
+	probe   *bpf.Probe
+	decoder *decoder
+	poller  *time.Timer
+	// err is why the program or its helper can no longer be trusted.
+	err error
+}
+
+func newKernelSource(probe *bpf.Probe) *kernelSource {
+	return &kernelSource{probe: probe, decoder: newDecoder()}
+}
+
+// kernelTap is one session of the program.
+type kernelTap struct {
+	source *kernelSource
+	id     uint32
+	// armed is the parent whose children still join, if any.
+	armed bpf.Parent
+	// counted holds the kernel's loss counters as last reported.
+	counted Losses
+}
+
+func (k *kernelSource) follow(parent int) (tap, error) {
+	t, err := k.arm(bpf.Parent{PID: parent})
+	if err != nil {
+		return nil, err
+	}
+	return t, nil
+}
+
+// start arms only the thread that forks, so that the children of other
+// goroutines stay out.
+func (k *kernelSource) start(cmd *exec.Cmd) (tap, error) {
+	runtime.LockOSThread()
+	defer runtime.UnlockOSThread()
+	t, err := k.arm(bpf.Parent{PID: os.Getpid(), TID: unix.Gettid()})
+	if err != nil {
+		return nil, err
+	}
+	if err := cmd.Start(); err != nil {
+		_, _ = t.take(true)
+		return nil, err
+	}
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	t.disarm()
+	return t, nil
+}
+
+func (k *kernelSource) arm(parent bpf.Parent) (*kernelTap, error) {
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	id, err := k.probe.Begin()
+	if err != nil {
+		return nil, err
+	}
+	t := &kernelTap{source: k, id: id, armed: parent}
+	if t.counted.Skipped, err = k.probe.Skipped(); err == nil {
+		err = errors.Join(k.probe.Attach(), k.probe.Arm(parent, id))
+	}
+	if err != nil {
+		k.probe.End(id)
+		k.note(err)
+		return nil, err
+	}
+	k.decoder.feeds[id] = &feed{}
+	if k.poller == nil {
+		k.poller = time.AfterFunc(calmPoll, k.poll)
+	}
+	return t, nil
+}
+
+func (k *kernelSource) note(err error) { k.err = cmp.Or(k.err, err) }
+
+// poll keeps the ring empty, however slow the sinks are.
+func (k *kernelSource) poll() {
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	switch {
+	case len(k.decoder.feeds) == 0:
+		k.poller = nil
+	case k.collect() >= busyRecords:
+		k.poller.Reset(busyPoll)
+	default:
+		k.poller.Reset(calmPoll)
+	}
+}
+
+func (k *kernelSource) collect() (records int) {
+	var uptime unix.Timespec
+	_ = unix.ClockGettime(unix.CLOCK_MONOTONIC, &uptime)
+	k.decoder.boot = time.Now().Round(0).Add(-time.Duration(uptime.Nano()))
+	k.note(k.probe.Collect(func(record []byte) {
+		records++
+		k.decoder.decode(record)
+	}))
+	k.decoder.names.age()
+	return records
+}
+
+func (t *kernelTap) disarm() {
+	if t.armed != (bpf.Parent{}) {
+		t.source.note(t.source.probe.Disarm(t.armed))
+		t.armed = bpf.Parent{}
+	}
+}
+
+func (t *kernelTap) take(last bool) (Profile, error) {
+	k := t.source
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	f := k.decoder.feeds[t.id]
+	if f == nil {
+		return Profile{}, k.err
+	}
+	if last {
+		t.disarm()
+		k.probe.End(t.id)
+		defer delete(k.decoder.feeds, t.id)
+	}
+	k.collect()
+	batch := f.take()
+	calls, events := k.probe.Lost(t.id)
+	// This also shows that the helper, and with it the hooks, are still there.
+	skipped, err := k.probe.Skipped()
+	k.note(err)
+	now := Losses{Calls: calls, Events: events, Skipped: max(skipped, t.counted.Skipped)}
+	batch.Lost.Calls += now.Calls - t.counted.Calls
+	batch.Lost.Events += now.Events - t.counted.Events
+	batch.Lost.Skipped += now.Skipped - t.counted.Skipped
+	t.counted = now
+	return batch, k.err
+}
+
+func (k *kernelSource) detach() error {
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	err := k.probe.Detach()
+	k.note(err)
+	return err
+}
+
+func (k *kernelSource) failed() bool {
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	if k.err == nil {
+		_, k.err = k.probe.Skipped()
+	}
+	return k.err != nil
+}
+
+// Close leaves any open tap with nothing but the error.
+func (k *kernelSource) Close() error {
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	clear(k.decoder.feeds)
+	return k.probe.Close()
+}
