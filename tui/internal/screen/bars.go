@@ -125,8 +125,8 @@ func (m *model) footer() string {
 }
 
 var waits = map[api.HoldReason]string{
-	api.HoldGateStart: "waits for leave to start",
-	api.HoldGateLand:  "waits for leave to land",
+	api.HoldGateStart: "needs approval to start",
+	api.HoldGateLand:  "needs approval to land",
 	api.HoldQuestion:  "has a question",
 }
 

@@ -26,6 +26,9 @@ func (p *page) detail(d api.Detail) {
 		facts = append(facts, "+"+strings.Join(row.Tags, " +"))
 	}
 	p.text(t.Dim, text.Line(text.Join(facts...)))
+	if d.Job != nil {
+		p.gist(*d.Job)
+	}
 	if row.Hold != nil {
 		p.text("", "")
 		p.text(t.Warn, text.Output(row.Hold.Why))
@@ -35,6 +38,33 @@ func (p *page) detail(d api.Detail) {
 	}
 	if d.Job != nil {
 		p.job(*d.Job, row)
+	}
+}
+
+// gist puts in one line what a small terminal would have to scroll for.
+func (p *page) gist(job api.Job) {
+	marks := func(label string, good []bool) string {
+		if len(good) == 0 {
+			return ""
+		}
+		for _, each := range good {
+			label += " " + p.sign(each)
+		}
+		return label
+	}
+	var checks, reviews []bool
+	for _, check := range job.Checks {
+		checks = append(checks, check.Passed)
+	}
+	for _, verdict := range job.Verdicts {
+		reviews = append(reviews, verdict.Approved)
+	}
+	findings := ""
+	if len(job.Findings) > 0 {
+		findings = p.theme.Warn.Render(text.Plural(len(job.Findings), "finding"))
+	}
+	if line := text.Join(summary.Stat(job.Stat), findings, marks("checks", checks), marks("reviews", reviews)); line != "" {
+		p.lines = append(p.lines, text.Cut(line, p.width))
 	}
 }
 
@@ -101,12 +131,14 @@ func (p *page) job(job api.Job, row api.Row) {
 	p.timeline(job)
 }
 
-func (p *page) mark(good bool) string {
+func (p *page) sign(good bool) string {
 	if good {
-		return p.theme.Good.Render("  ✓ ")
+		return p.theme.Good.Render("✓")
 	}
-	return p.theme.Bad.Render("  ✗ ")
+	return p.theme.Bad.Render("✗")
 }
+
+func (p *page) mark(good bool) string { return "  " + p.sign(good) + " " }
 
 func (p *page) checks(checks []api.Check) {
 	for _, check := range checks {

@@ -130,7 +130,7 @@ func (m *model) fetchIO() tea.Cmd {
 		return nil
 	}
 	query := api.ProfileQuery{Job: f.row.Job, Window: f.window}
-	return prepare(m, &f.io, api.GetIO, query, flame.Prepare, func(data flame.Data) {
+	return prepare(m, &f.io, api.GetIO, query, m.flame.Preparer(), func(data flame.Data) {
 		if query.Job == f.row.Job && query.Window == f.window {
 			m.flame.Set(data)
 		}

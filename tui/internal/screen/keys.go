@@ -30,6 +30,8 @@ func (m *model) screenCommands() []command {
 		{pane.Bind("m", "walk through the held tasks", "m"), m.walkHeld},
 		{pane.Bind("i", "send the agent a message", "i"), m.onRow(m.steer)},
 		{pane.Bind("R", "report of the run", "R"), m.showReport},
+		{pane.Bind("T", "tend the queue: habits", "T"), m.showHabits},
+		{pane.Bind("I", "triage the inbox", "I"), m.triageInbox},
 		{keyNotices, m.showNotices},
 		{pane.Bind("tab", "next pane", "tab"), func() tea.Cmd { return m.focusOn(m.focus + 1) }},
 		{pane.Bind("shift+tab", "previous pane", "shift+tab"), func() tea.Cmd { return m.focusOn(m.focus + paneCount - 1) }},

@@ -114,6 +114,8 @@ func (m *model) handle(msg tea.Msg) tea.Cmd {
 		return tea.Batch(m.write(ansi.SetSystemClipboard(msg.Text)), m.say(pane.Notice{Text: "Copied " + text.Bytes(uint64(len(msg.Text))) + "."}))
 	case transcript.SearchMsg:
 		return ask(m, api.SearchTranscript, msg.Query, func(entry int) tea.Cmd { return m.transcript.Found(msg, entry) })
+	case flame.ExportMsg:
+		return msg.Save
 	case review.PaintedMsg:
 		m.review.Painted(msg)
 	case review.CommentMsg:

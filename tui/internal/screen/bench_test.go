@@ -1,0 +1,78 @@
+package screen
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	tea "github.com/charmbracelet/bubbletea"
+
+	"taskwarden/loop/api"
+	"taskwarden/tracer"
+	"taskwarden/tui/internal/pane/panetest"
+	"taskwarden/tui/internal/pane/review"
+	"taskwarden/tui/internal/theme"
+)
+
+// filled returns a screen of 250×70 with all panes full.
+func filled(b *testing.B, transcriptLines, diffLines, flameFrames int) *model {
+	m := newModel(b.Context(), nil, theme.New(theme.Dark), nil, time.Now)
+	m.Update(tea.WindowSizeMsg{Width: 250, Height: 70})
+	m.setStatus(shop().status)
+	m.followSelection()
+
+	for query, wanted := m.transcript.Want(); wanted; query, wanted = m.transcript.Want() {
+		m.transcript.Add(query, pageOf(query, transcriptLines, func(i int) api.Entry {
+			return api.Entry{Kind: api.EntryText, Text: fmt.Sprintf("Step %07d reads `cart/total.go` and finds the rounding **right**.\n", i)}
+		}))
+	}
+
+	var patch strings.Builder
+	for i := 0; i < diffLines; i += 2 {
+		if i%200 == 0 {
+			fmt.Fprintf(&patch, "diff --git a/f%05d.go b/f%05[1]d.go\n@@ -1,100 +1,100 @@\n", i)
+		}
+		fmt.Fprintf(&patch, "-\treturn sum * %d // as it was\n+\treturn round(sum) * %[1]d // as it is\n", i)
+	}
+	m.review.Set(review.Prepare(api.Diff{Key: "1", Patch: patch.String()}))
+	m.review.Painted(m.review.Paint()().(review.PaintedMsg))
+
+	// Each sample makes two frames: its file and its syscall.
+	var io api.IO
+	for i := range flameFrames / 2 {
+		key := tracer.Key{PID: i % 4, Comm: fmt.Sprint("worker", i%4), Path: fmt.Sprintf("/src/part%d/file%d.go", i%20, i), Syscall: "read"}
+		io.Profile.Samples = append(io.Profile.Samples, tracer.Sample{Key: key, Count: 1, Time: time.Millisecond})
+	}
+	m.flame.Set(m.flame.Preparer()(io))
+	return m
+}
+
+// BenchmarkTargetFrame times a key and the frame after it, in each pane by turns.
+func BenchmarkTargetFrame(b *testing.B) {
+	screens := [...]*model{filled(b, 200, 200, 400), filled(b, 1_000_000, 50_000, 100_000)}
+	keys := [...]tea.KeyMsg{panetest.Key("k"), panetest.Key("j"), panetest.Key("tab")}
+	var times [len(screens)][]time.Duration
+	for b.Loop() {
+		for round := range 1200 {
+			for i, m := range screens {
+				start := time.Now()
+				m.Update(keys[round%len(keys)])
+				m.View()
+				times[i] = append(times[i], time.Since(start))
+			}
+		}
+	}
+	quantile := func(screen int, q float64) float64 {
+		slices.Sort(times[screen])
+		return times[screen][int(q*float64(len(times[screen])))].Seconds() * 1000
+	}
+	small, large := quantile(0, 0.5), quantile(1, 0.5)
+	b.ReportMetric(large/small, "large/small")
+	b.ReportMetric(large, "ms/frame")
+	b.ReportMetric(quantile(1, 0.99), "p99-ms/frame")
+	if large > 1.5*small || large > 8 {
+		b.Errorf("a frame takes %.2f ms with large content and %.2f ms with small; the targets are 1.5× and 8 ms", large, small)
+	}
+}

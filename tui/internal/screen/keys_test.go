@@ -1,0 +1,144 @@
+package screen
+
+import (
+	"errors"
+	"io"
+	"strings"
+	"testing"
+	"time"
+
+	tea "github.com/charmbracelet/bubbletea"
+	"github.com/google/go-cmp/cmp"
+
+	"taskwarden/loop/api"
+	"taskwarden/tui/internal/pane/panetest"
+)
+
+func TestKeysBecomeOrders(t *testing.T) {
+	for keys, order := range map[string]string{
+		"r":                       `run {"attended":true}`,
+		"p":                       `signal "pause"`,
+		"S":                       `signal "stop"`,
+		"q,s":                     `signal "stop-now"`,
+		"n,+gate +x Add +1,enter": `add {"description":"Add +1","tags":["gate","x"]}`,
+		"c,quick,enter":           `note {"id":"round","text":"quick"}`,
+		"i,use cents,enter":       `steer {"id":"round","text":"use cents"}`,
+		"i,halt,ctrl+o":           `steer {"id":"round","text":"halt","now":true}`,
+		"j,+":                     `edit {"id":"codes","priority":"H"}`,
+		"j,-":                     `edit {"id":"codes","priority":"L"}`,
+		"j,N":                     `act {"id":"codes","action":"next"}`,
+		"X,y":                     `act {"id":"round","action":"abort"}`,
+		"k,t":                     `act {"id":"price","action":"retry","subject":"asked"}`,
+		"k,d,y":                   `act {"id":"price","action":"drop","subject":"asked"}`,
+		"a,w,y":                   `act {"id":"drop","action":"done","subject":"seen","witnessed":true}`,
+		"k,O":                     `take {"id":"price","agent":true}`,
+		"3,c,why?,enter":          `remark {"job":4,"tree":"tree","file":"cart/total.go","line":41,"text":"why?"}`,
+		"d,esc,X,enter,esc,g,t":   "",
+		"/,rSp,enter,-":           "",
+	} {
+		t.Run(keys, func(t *testing.T) {
+			staged(t, shop(), func(s *stage) {
+				s.press(strings.Split(keys, ",")...)
+				if order == "" {
+					s.ordered()
+				} else {
+					s.ordered(order)
+				}
+			})
+		})
+	}
+}
+
+func TestAPasteIsOnlyEverText(t *testing.T) {
+	staged(t, shop(), func(s *stage) {
+		paste := tea.KeyMsg{Type: tea.KeyRunes, Runes: []rune("stop\rp"), Paste: true}
+		s.send(paste)
+		s.hit("c")
+		s.send(paste)
+		s.hit("enter")
+		s.ordered(`note {"id":"round","text":"stop p"}`)
+	})
+}
+
+func TestQuittingAsksOnlyDuringARun(t *testing.T) {
+	staged(t, shop(), func(s *stage) {
+		if s.hit("q"); s.quit {
+			s.t.Fatal("it quit without asking")
+		}
+		if s.hit("d"); !s.quit || !strings.Contains(s.m.farewell(), "goes on") {
+			s.t.Fatalf("it did not detach: %q", s.m.farewell())
+		}
+		s.ordered()
+	})
+}
+
+func TestTheEndOfARunBringsItsSummaryAndStatus(t *testing.T) {
+	staged(t, shop(), func(s *stage) {
+		s.change(func(w *world) {
+			w.status.Run = api.Run{State: api.RunIdle, Ended: time.Now(), Exit: api.ExitPerson, Why: "2 tasks are held."}
+		})
+		s.shows("the run has ended", "2 tasks are held.", "1 commit", "Worth a spot check", "a check was flaky")
+		if s.press("q"); !s.quit || api.ExitStatus(s.m.exit()) != api.ExitPerson {
+			s.t.Fatalf("quit: %t, with %v", s.quit, s.m.exit())
+		}
+	})
+}
+
+func TestARedBaseOffersBothWaysOn(t *testing.T) {
+	w := shop()
+	w.status.Run = api.Run{State: api.RunIdle, RedBase: []api.Check{{Command: "make", Excerpt: "no rule"}}}
+	staged(t, w, func(s *stage) {
+		s.shows("The checks fail on the base: make")
+		s.press("!")
+		s.shows("no rule")
+		s.press("n", "!", "r")
+		s.ordered("mend-base {}", `run {"attended":true,"redBase":true}`)
+	})
+}
+
+func TestALostSupervisorIsShownAndFoundAgain(t *testing.T) {
+	staged(t, shop(), func(s *stage) {
+		s.change(func(w *world) {
+			w.refusals = map[string]error{string(api.Wait): io.EOF, string(api.GetStatus): errors.New("refused")}
+		})
+		s.wait(5 * time.Second)
+		s.shows("no supervisor", "Round totals")
+		s.change(func(w *world) { w.refusals, w.status.Branch = nil, "next" })
+		s.wait(reconnectAfter)
+		s.shows("next · running", "!no supervisor")
+	})
+}
+
+func TestAnIdleScreenAsksForNothing(t *testing.T) {
+	w := shop()
+	w.status.Run, w.status.Rows, w.status.Counts.Running = api.Run{State: api.RunIdle}, w.status.Rows[:2], 0
+	staged(t, w, func(s *stage) {
+		before := s.views
+		if s.wait(time.Minute); s.views != before || s.m.feed.ticks > 0 {
+			s.t.Errorf("%d requests and %d timers in an idle minute", s.views-before, s.m.feed.ticks)
+		}
+	})
+}
+
+func TestTheMouseChoosesPanesTabsAndRows(t *testing.T) {
+	staged(t, shop(), func(s *stage) {
+		s.send(panetest.Click(10, 8))
+		s.shows("Transcript · #15", "No agent has worked on this yet.")
+		s.resize(80, 24)
+		s.send(panetest.Click(28, 1))
+		s.shows("╭ 3 Review", "!Coupon")
+	})
+}
+
+func TestAFormGivesOnlyWhatChanged(t *testing.T) {
+	before := form{"Round", "H", []string{"agent", "shop"}, []string{"one"}}
+	edit, err := before.changes("id", []byte("\ufeffdescription = 'Round'\r\n\r\ntags = ['agent', 'gate']\r\nannotations = ['one', 'two']\r\n"))
+	if diff := cmp.Diff(api.Edit{ID: "id", AddTags: []string{"gate"}, RemoveTags: []string{"shop"}, Annotate: []string{"two"}}, edit); err != nil || diff != "" {
+		t.Error(err, diff)
+	}
+	for saved, why := range map[string]string{"\ntags = [": "line 2", "description = ' '": "empty", "\n\ndue = 'now'": "line 3"} {
+		if _, err := before.changes("id", []byte(saved)); err == nil || !strings.Contains(err.Error(), why) {
+			t.Errorf("%q: got %v, want %q", saved, err, why)
+		}
+	}
+}

@@ -1,0 +1,49 @@
+package summary_test
+
+import (
+	"bytes"
+	"strings"
+	"testing"
+
+	"github.com/yuin/goldmark"
+	"github.com/yuin/goldmark/renderer/html"
+
+	"taskwarden/loop/api"
+	"taskwarden/tui/internal/pane/panetest"
+	"taskwarden/tui/internal/screen/summary"
+)
+
+func TestWhatNeedsAPersonComesFirst(t *testing.T) {
+	got := summary.Of(api.Report{
+		Project: "shop", Commits: 1, Files: 1, Added: 2, Usage: api.Usage{OutputTokens: 1500},
+		Held:       []api.Row{{Label: "7", Title: "Drop table", Hold: &api.Hold{Why: "It is gated."}}},
+		SpotChecks: []api.SpotCheck{{Commit: "abcdef0123", Title: "Round", Reasons: []string{"disputed"}}},
+		Jobs: []api.Job{
+			{Title: "Round", Outcome: api.Landed, Commit: "abcdef0123", Comments: []api.Comment{
+				{Round: 1, Severity: api.Major, File: "a.go", Line: 3, Text: "off by one", Answer: &api.Answer{Fixed: true}},
+				{Round: 1, Severity: api.Nit, Text: "a nit"},
+				{Severity: api.Major, Text: "the user's own"},
+			}},
+			{Title: "Look into it", Outcome: api.Finished, Notes: "It was DNS."},
+			{Title: "Old idea", Outcome: api.Dropped},
+		},
+	}).Text()
+	panetest.Shows(t, got, "2 done · 1 held · 1 commit · 1 file +2 −0", "1.5k tok", "Waiting for you", "#7 Drop table", "It is gated.",
+		"Worth a spot check", "disputed", "Done", "abcdef0 Round", "It was DNS.", "Not done", "Old idea",
+		"What reviews caught", "major a.go:3: off by one (fixed)", "!a nit", "!user's own", "!Findings")
+}
+
+func TestTitlesStayTextInMarkdown(t *testing.T) {
+	for _, title := range []string{"<script>x</script>", "![a](http://b)", "# *one* `two`", "1. first", "- item", "a\n\n# b", panetest.Hostile} {
+		page := summary.Of(api.Report{Jobs: []api.Job{{Title: title, Outcome: api.Finished}}}).Markdown()
+		panetest.Fits(t, page, 200, 20)
+		var out bytes.Buffer
+		if err := goldmark.New(goldmark.WithRendererOptions(html.WithUnsafe())).Convert([]byte(page), &out); err != nil {
+			t.Fatal(err)
+		}
+		// A heading, the totals, a section, and a list within a list.
+		if tags := strings.Count(out.String(), "<"); tags != 14 {
+			t.Errorf("%q became markup:\n%s", title, &out)
+		}
+	}
+}
