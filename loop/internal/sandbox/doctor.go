@@ -54,7 +54,8 @@ func Warnings(settings Settings, layout Layout) []string {
 	}
 	user := Paths{}.with(rules.Home, settings.Write...)
 	warn(rules.Write, rules.Protected, "the write grant on %s lets agents change %s: grant a narrower path")
-	warn(rules.Protected, user, "agents can change part of %s, through the write grant on %s")
+	parts := slices.DeleteFunc(slices.Clone(user), func(grant string) bool { return slices.Contains(rules.Protected, grant) })
+	warn(rules.Protected, parts, "agents can change part of %s, through the write grant on %s")
 	warn(user, rules.Secrets, "the write grant on %s opens secrets such as %s: grant a narrower path")
 	programs := Paths{}.with(rules.Home, filepath.SplitList(layout.environment().get("PATH"))...)
 	warn(rules.Write, programs, "the write grant on %s lets agents put programs in %s, which is on your PATH")

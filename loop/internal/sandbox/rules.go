@@ -103,10 +103,13 @@ func plan(settings Settings, layout Layout) (*Rules, []cache) {
 		rules.Write = append(rules.Write, rules.Workspace...)
 	}
 	// A variable that points a cache at, say, the home folder must not open it.
-	precious := slices.Concat(rules.Protected, rules.Workspace, Paths{}.with(home, home))
+	precious := slices.Concat(rules.Protected, rules.Secrets, rules.Workspace, Paths{}.with(home, home))
+	// Nor may it open a part of the checkout, unless that is the home folder itself.
+	closed := slices.DeleteFunc(slices.Clone(rules.Protected), func(path string) bool { return Paths{path}.Covers(home) })
 	var granted []cache
 	for _, cache := range caches(env) {
-		if paths := (Paths{}).with(home, cache.path); len(paths) > 0 && !slices.ContainsFunc(precious, paths.Covers) {
+		paths := Paths{}.with(home, cache.path)
+		if len(paths) > 0 && !slices.ContainsFunc(precious, paths.Covers) && !slices.ContainsFunc(paths, closed.Covers) {
 			rules.Write = append(rules.Write, paths...)
 			granted = append(granted, cache)
 		}

@@ -19,11 +19,8 @@ import (
 // outlives `pkill -9 taskwarden` and cleans up.
 const Name = "tw-keeper"
 
-// The descriptors that a keeper inherits.
-const (
-	socketFD = 3
-	lockFD   = 4
-)
+// socketFD leads to the supervisor. The next descriptor may hold a state file's lock.
+const socketFD = 3
 
 // Numbers that package syscall lacks.
 const (
@@ -42,8 +39,10 @@ func TakeOver() {
 	if len(os.Args) == 0 || os.Args[0] != Name {
 		return
 	}
-	syscall.CloseOnExec(socketFD)
-	syscall.CloseOnExec(lockFD)
+	// A file that the user's shell left open would be a way out of the sandbox.
+	for _, fd := range ids("/proc/self/fd") {
+		syscall.CloseOnExec(fd)
+	}
 	if _, _, errno := syscall.RawSyscall(syscall.SYS_PRCTL, prSetChildSubreaper, 1, 0); errno != 0 {
 		syscall.Exit(1)
 	}
@@ -146,7 +145,15 @@ func spawn(c Command, files []int) (pid int, err error) {
 	return pid, err
 }
 
+// bypasses are root's capabilities that reach around Landlock, as by typing into
+// another terminal: SYS_MODULE, SYS_RAWIO, SYS_ADMIN, SYS_BOOT, PERFMON and BPF.
+var bypasses = [...]uintptr{16, 17, 21, 22, 38, 39}
+
 func confine(ruleset int) error {
+	for _, capability := range bypasses {
+		// This fails for a user who is not root, and who has none of them anyway.
+		_, _, _ = syscall.RawSyscall(syscall.SYS_PRCTL, syscall.PR_CAPBSET_DROP, capability, 0)
+	}
 	_, _, errno := syscall.RawSyscall6(syscall.SYS_PRCTL, prSetNoNewPrivs, 1, 0, 0, 0, 0)
 	if errno == 0 {
 		_, _, errno = syscall.Syscall(sysLandlockRestrictSelf, uintptr(ruleset), 0, 0)

@@ -1,0 +1,49 @@
+package proc
+
+import (
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"testing"
+	"time"
+
+	"taskwarden/loop/internal/sandbox"
+)
+
+// BenchmarkTargetStart compares a start of `true` through the keeper with one by
+// os/exec. A confined start includes building its rules, for a home folder of
+// 100 entries with three secrets.
+func BenchmarkTargetStart(b *testing.B) {
+	home := b.TempDir()
+	must(b, Command(b.Context(), home, "sh", "-c", "mkdir -p .ssh .aws .config/gcloud work $(seq 96)").Run())
+	layout := sandbox.Layout{
+		Workspace: filepath.Join(home, "work"), Temp: filepath.Join(home, "work/tmp"),
+		Env: []string{"HOME=" + home, "PATH=" + os.Getenv("PATH")},
+	}
+	k := newKeeper(b, Options{})
+	ways := []func(){
+		func() { _, _ = exec.Command("true").CombinedOutput() },
+		func() { start(b, k, Spec{Argv: []string{"true"}}).Wait() },
+		func() {
+			rules, err := sandbox.Build(sandbox.Settings{}, layout)
+			must(b, err)
+			start(b, k, Spec{Argv: []string{"true"}, Sandbox: rules}).Wait()
+		},
+	}
+	took := make([][]time.Duration, len(ways))
+	for range 301 * b.N {
+		for i, way := range ways {
+			began := time.Now()
+			way()
+			took[i] = append(took[i], time.Since(began))
+		}
+	}
+	median := func(i int) float64 {
+		slices.Sort(took[i])
+		return float64(took[i][len(took[i])/2].Microseconds())
+	}
+	b.ReportMetric(median(0), "µs/plain")
+	b.ReportMetric(median(1)/median(0), "keeper/plain")
+	b.ReportMetric(median(2)/median(0), "confined/plain")
+}
