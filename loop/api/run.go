@@ -16,6 +16,8 @@ type RunOptions struct {
 	USD      float64   `json:"usd,omitempty"`
 	Tokens   int64     `json:"tokens,omitempty"`
 	Until    time.Time `json:"until,omitzero"`
+	// Time counts from the start of the run, across restarts.
+	Time time.Duration `json:"time,omitempty"`
 
 	// Continuous waits for new tasks, and at holds.
 	Continuous bool `json:"continuous,omitempty"`

@@ -103,6 +103,8 @@ type Detail struct {
 	Job *Job `json:"job,omitempty"`
 	// Jobs lists the ids of all the task's jobs, oldest first.
 	Jobs []int `json:"jobs,omitempty"`
+	// Proposal lists the tasks that an approval of a held plan would add.
+	Proposal []taskw.Task `json:"proposal,omitempty"`
 }
 
 // Revision counts changes, so that a client fetches only what is new.

@@ -22,7 +22,7 @@ type Decided struct {
 
 func (p Decided) decide(d *decision) error {
 	j := d.job
-	if err := p.allowed(j); err != nil {
+	if err := p.Allowed(j); err != nil {
 		return err
 	}
 	switch p.Action {
@@ -47,7 +47,8 @@ func (p Decided) decide(d *decision) error {
 	return nil
 }
 
-func (p Decided) allowed(j *Job) error {
+// Allowed says why the action is not on offer for the job.
+func (p Decided) Allowed(j *Job) error {
 	refuse := func(format string, args ...any) error { return api.Errorf(api.ExitUsage, format, args...) }
 	switch {
 	case p.Action == api.Done && j.Gated && !p.Witnessed:

@@ -229,11 +229,19 @@ func (h HookRefused) decide(d *decision) error {
 }
 
 // Cut reports that a step ended without a result: the supervisor died, or stopped it.
-type Cut struct{ Why string }
+type Cut struct {
+	Why string
+	// At is the step's last sign of life, so that downtime does not count as work. Zero means now.
+	At time.Time
+}
 
 func (c Cut) decide(d *decision) error {
-	began := d.job.Span() != nil
+	began, now := d.job.Span() != nil, d.now
+	if !c.At.IsZero() {
+		d.now = c.At
+	}
 	d.end(c.Why, false)
+	d.now = now
 	if began && d.unrepeatable() {
 		d.holdInterrupted(c.Why)
 	} else {
