@@ -127,12 +127,13 @@ func (c Change) created() Task {
 	t.Description = CleanText(t.Description)
 	t.Status = cmp.Or(t.Status, Pending)
 	t.Entry = stored(cmp.Or(t.Entry, c.At))
-	t.Annotations, t.Files, t.Criteria = nil, nil, nil
+	t.Annotations, t.Files, t.Criteria, t.Spec = nil, nil, nil, ""
 	add := func(at time.Time, text string) {
 		if text = CleanText(text); text != "" {
 			t.annotate(Annotation{At: cmp.Or(stored(at), t.Entry), Text: text})
 		}
 	}
+	add(t.Entry, given.Spec)
 	for _, note := range given.Annotations {
 		add(note.At, note.Text)
 	}

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"strings"
+	"syscall"
 	"time"
 
 	"github.com/fsnotify/fsnotify"
@@ -16,7 +17,7 @@ const (
 	settle = 75 * time.Millisecond
 	// poll catches what the kernel does not announce: dates that come due,
 	// network file systems, a folder that was replaced.
-	poll = 2 * time.Second
+	poll = 750 * time.Millisecond
 )
 
 // Stamp sums up the files' sizes and times. An empty file counts as absent, as
@@ -25,7 +26,7 @@ func Stamp(paths ...string) string {
 	var stamp strings.Builder
 	for _, path := range paths {
 		if info, err := os.Stat(path); err == nil && info.Size() > 0 {
-			fmt.Fprint(&stamp, info.Size(), info.ModTime().UnixNano())
+			fmt.Fprint(&stamp, info.Size(), info.ModTime().UnixNano(), info.Sys().(*syscall.Stat_t).Ino)
 		}
 		stamp.WriteByte(';')
 	}

@@ -1,0 +1,240 @@
+package rawjson
+
+import (
+	"slices"
+	"strings"
+)
+
+// Item is a member of an object, or an element of an array.
+type Item struct {
+	Key   string
+	Value Value
+	// Offset is where Value started in the text that was split.
+	Offset int
+
+	// The item is written as lead, label (the key and its colon), Value, trail.
+	lead, label, trail string
+}
+
+// List is an object or an array, split into its items.
+type List struct {
+	Items []Item
+
+	object bool
+	tail   string // the space before the closing bracket
+}
+
+// Object returns an empty object, which will be written on one line.
+func Object() List { return List{object: true} }
+
+// Array returns an empty array, which will be written on one line.
+func Array() List { return List{} }
+
+// Object splits an object. It reports false for anything else.
+func (v Value) Object() (List, bool) { return split(string(v), '{', '}') }
+
+// Array splits an array. It reports false for anything else.
+func (v Value) Array() (List, bool) { return split(string(v), '[', ']') }
+
+func split(text string, opening, closing byte) (List, bool) {
+	last := len(text) - 1
+	if last < 1 || text[0] != opening || text[last] != closing {
+		return List{}, false
+	}
+	text = text[:last]
+	list := List{object: opening == '{'}
+	if skipSpace(text, 1) == last {
+		list.tail = text[1:]
+		return list, true
+	}
+	if list.object {
+		list.Items = make([]Item, 0, min(16, strings.Count(text, ":")))
+	}
+	for at := 1; ; {
+		start := skipSpace(text, at)
+		item := Item{lead: text[at:start]}
+		if list.object {
+			keyEnd := skipValue(text, start)
+			if keyEnd < 0 || text[start] != '"' {
+				return List{}, false
+			}
+			key, ok := Value(text[start:keyEnd]).shared()
+			colon := skipSpace(text, keyEnd)
+			if !ok || colon == last || text[colon] != ':' {
+				return List{}, false
+			}
+			value := skipSpace(text, colon+1)
+			item.Key, item.label, start = key, text[start:value], value
+		}
+		end := skipValue(text, start)
+		if end < 0 {
+			return List{}, false
+		}
+		item.Value, item.Offset = Value(text[start:end]), start
+		switch at = skipSpace(text, end); {
+		case at == last:
+			list.Items, list.tail = append(list.Items, item), text[end:]
+			return list, true
+		case text[at] != ',':
+			return List{}, false
+		}
+		item.trail = text[end:at]
+		list.Items = append(list.Items, item)
+		at++
+	}
+}
+
+func skipSpace(text string, at int) int {
+	for at < len(text) && (text[at] == ' ' || text[at] == '\n' || text[at] == '\t' || text[at] == '\r') {
+		at++
+	}
+	return at
+}
+
+// skipValue returns the end of the value that starts at start, or -1.
+func skipValue(text string, start int) int {
+	if start == len(text) {
+		return -1
+	}
+	if first := text[start]; first != '"' && first != '{' && first != '[' {
+		switch length := strings.IndexAny(text[start:], ",:]} \n\t\r"); length {
+		case 0:
+			return -1
+		case -1:
+			return len(text)
+		default:
+			return start + length
+		}
+	}
+	for at, depth := start, 0; at < len(text); at++ {
+		switch text[at] {
+		case '"':
+			for at++; at < len(text) && text[at] != '"'; at++ {
+				if text[at] == '\\' {
+					at++
+				}
+			}
+			if at >= len(text) {
+				return -1
+			}
+		case '{', '[':
+			depth++
+		case '}', ']':
+			depth--
+		}
+		if depth == 0 {
+			return at + 1
+		}
+	}
+	return -1
+}
+
+// Value joins the items again.
+func (l List) Value() Value {
+	brackets, size := "[]", len(l.tail)+2
+	if l.object {
+		brackets = "{}"
+	}
+	for _, item := range l.Items {
+		size += len(item.lead) + len(item.label) + len(item.Value) + len(item.trail) + 1
+	}
+	var text strings.Builder
+	text.Grow(size)
+	text.WriteByte(brackets[0])
+	for i, item := range l.Items {
+		if i > 0 {
+			text.WriteByte(',')
+		}
+		for _, part := range [...]string{item.lead, item.label, string(item.Value), item.trail} {
+			text.WriteString(part)
+		}
+	}
+	text.WriteString(l.tail)
+	text.WriteByte(brackets[1])
+	return Value(text.String())
+}
+
+// Index returns the place of a key, or -1. Like other readers it takes the last
+// of several. Letter case counts only where it tells two keys apart.
+func (l List) Index(key string) int {
+	found := -1
+	for i := len(l.Items) - 1; i >= 0; i-- {
+		if name := l.Items[i].Key; name == key {
+			return i
+		} else if found < 0 && len(name) == len(key) && strings.EqualFold(name, key) {
+			found = i
+		}
+	}
+	return found
+}
+
+// Get returns the value of a key, if it has one.
+func (l List) Get(key string) Value {
+	if i := l.Index(key); i >= 0 {
+		return l.Items[i].Value
+	}
+	return ""
+}
+
+// Break returns the line break and indentation before the items, or "" where they share a line.
+func (l List) Break() string {
+	if len(l.Items) == 0 {
+		return lineBreak(l.tail)
+	}
+	return lineBreak(l.Items[len(l.Items)-1].lead)
+}
+
+func lineBreak(space string) string {
+	at := strings.LastIndexByte(space, '\n')
+	if at < 0 {
+		return ""
+	}
+	return space[len(strings.TrimSuffix(space[:at], "\r")):]
+}
+
+// Spread puts each item on a line of its own. outer is the line break and
+// indentation of the line that the list starts on.
+func (l *List) Spread(outer, indent string) {
+	l.tail = outer
+	for i := range l.Items {
+		l.Items[i].lead = outer + indent
+	}
+}
+
+// Insert adds an item at a place, spaced like its neighbours. Arrays ignore the key.
+func (l *List) Insert(at int, key string, value Value) {
+	item := Item{Value: value, lead: l.Break()}
+	if l.object {
+		item.Key, item.label = key, string(Quote(key))+": "
+	}
+	if item.lead == "" && len(l.Items) > 0 {
+		item.lead = " "
+	}
+	if at == 0 && len(l.Items) > 0 {
+		item.lead, l.Items[0].lead = l.Items[0].lead, item.lead
+	}
+	l.Items = slices.Insert(l.Items, at, item)
+}
+
+// Append adds an item at the end.
+func (l *List) Append(key string, value Value) { l.Insert(len(l.Items), key, value) }
+
+// Remove takes out the item at a place, and undoes an Insert there.
+func (l *List) Remove(at int) {
+	if at == 0 && len(l.Items) > 1 {
+		l.Items[1].lead = l.Items[0].lead
+	}
+	l.Items = slices.Delete(l.Items, at, at+1)
+}
+
+// Set gives a key a value, at the end if it is new. The empty Value removes the key.
+func (l *List) Set(key string, value Value) {
+	switch at := l.Index(key); {
+	case at >= 0 && value == "":
+		l.Remove(at)
+	case at >= 0:
+		l.Items[at].Value = value
+	case value != "":
+		l.Append(key, value)
+	}
+}

@@ -1,0 +1,155 @@
+package warrior
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+	"unicode"
+
+	"github.com/google/uuid"
+
+	"taskwarden/taskw"
+	"taskwarden/taskw/internal/admit"
+	"taskwarden/taskw/internal/rawjson"
+)
+
+// maxNamed is the most tasks that are exported by name; beyond it, exporting all is faster.
+const maxNamed = 16
+
+// errOvertaken means that the data changed between our export and our import. Only 3.x allows that.
+var errOvertaken = errors.New("the tasks changed meanwhile")
+
+// Apply implements taskw.Queue. If one change is refused, none is made.
+func (q *Queue) Apply(ctx context.Context, changes ...taskw.Change) error {
+	if len(changes) == 0 {
+		return nil
+	}
+	for _, change := range changes {
+		if err := check(change); err != nil {
+			return err
+		}
+	}
+	changes = slices.Clone(changes) // the work may outlast this call
+	return q.inTurn(ctx, func(ctx context.Context) error {
+		for attempt := 1; ; attempt++ {
+			last := attempt > rereads
+			err := q.locked(ctx, func(s *session) error { return q.apply(s, changes, last) })
+			if last || !errors.Is(err, taskw.ErrNotFound) && !errors.Is(err, errOvertaken) {
+				return err
+			}
+			if err := pause(ctx, attempt); err != nil {
+				return err
+			}
+		}
+	})
+}
+
+// check refuses what Taskwarrior would misread or mangle.
+func check(change taskw.Change) error {
+	if err := change.Validate(); err != nil {
+		return err
+	}
+	for _, id := range append([]string{change.UUID}, admit.Depends(change)...) {
+		if parsed, err := uuid.Parse(id); err == nil && parsed.String() == id {
+			continue
+		}
+		if change.Create == nil {
+			return fmt.Errorf("%w: %q is not a whole UUID", taskw.ErrNotFound, id)
+		}
+		return fmt.Errorf("%w: %q is not a whole UUID", taskw.ErrInvalid, id)
+	}
+	if change.Create != nil {
+		for _, tag := range change.Create.Tags {
+			// Laxer than CheckTag, as a new task may inherit the odd tags of an old one.
+			if tag == "" || strings.ContainsFunc(tag, func(r rune) bool {
+				return unicode.IsSpace(r) || unicode.IsControl(r) || strings.ContainsRune(`,:"\[]`, r)
+			}) {
+				return fmt.Errorf("%w: %w", taskw.ErrInvalid, taskw.CheckTag(tag))
+			}
+		}
+	}
+	return nil
+}
+
+func (q *Queue) apply(s *session, changes []taskw.Change, insist bool) error {
+	if err := q.fetch(s, changes); err != nil {
+		return err
+	}
+	edited := map[string]rawjson.Value{}
+	lookup := func(id string) taskw.Task { return decodeTask(cmp.Or(edited[id], q.records[id])) }
+	var order []string
+	var created int
+	for _, change := range changes {
+		change.At = cmp.Or(change.At, time.Now())
+		rest, err := admit.Change(change, lookup)
+		if err != nil {
+			return err
+		}
+		id := change.UUID
+		before := lookup(id)
+		if rest.MetBy(before) {
+			continue
+		}
+		if edited[id] == "" {
+			order = append(order, id)
+		}
+		if rest.Create != nil {
+			created++
+		}
+		edited[id] = encode(cmp.Or(edited[id], q.records[id], "{}"), before, rest.ApplyTo(before), q.settings)
+	}
+	if len(order) == 0 {
+		return nil
+	}
+	list := rawjson.Array()
+	for _, id := range order {
+		list.Append("", edited[id])
+	}
+	stamp := q.install.stamp()
+	if stamp != q.recordsStamp && !insist {
+		return errOvertaken
+	}
+	q.records, q.recordsStamp, q.last.stamp = nil, "", ""
+	if err := s.store(string(list.Value()), created); err != nil {
+		return err
+	}
+	// Without hooks and a new task's defaults, what we wrote is what is there.
+	if !s.hooked && !q.install.sqlite && created == 0 {
+		q.records, q.recordsStamp = edited, q.install.stamp()
+	}
+	return nil
+}
+
+// fetch makes sure that records holds the present state of the tasks that the changes need.
+func (q *Queue) fetch(s *session, changes []taskw.Change) error {
+	stamp := q.install.stamp()
+	var ids []string
+	known := stamp == q.recordsStamp
+	for _, change := range changes {
+		if len(admit.Depends(change)) > 0 || len(changes) > maxNamed {
+			return q.exportAll(s)
+		}
+		ids = append(ids, change.UUID)
+		known = known && (q.records[change.UUID] != "" || stamp == q.last.stamp)
+	}
+	if known {
+		return nil
+	}
+	text, err := s.export(ids...)
+	if err != nil {
+		return err
+	}
+	_, records, err := decode(text, nil)
+	if err != nil {
+		return err
+	}
+	if !q.install.sqlite {
+		stamp = q.install.stamp()
+	}
+	q.records, q.recordsStamp, q.last.stamp = records, stamp, ""
+	return nil
+}

@@ -1,0 +1,161 @@
+package warrior
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"regexp"
+	"slices"
+)
+
+// backupSuffix names the copy of a data file that exists while task writes.
+const backupSuffix = ".taskwarden"
+
+// taskFiles hold one task a line. Task 2.6 rewrites them in place, and exits 0 if the disk fills up halfway.
+var taskFiles = [2]string{pendingFile, completedFile}
+
+// contents are those of taskFiles.
+type contents [2][]byte
+
+func (s *session) read(suffix string) (files contents, err error) {
+	for i, name := range taskFiles {
+		if files[i], err = os.ReadFile(s.install.path(name + suffix)); err != nil && !errors.Is(err, fs.ErrNotExist) {
+			return files, err
+		}
+	}
+	return files, nil
+}
+
+func (s *session) write(suffix string, files contents) error {
+	for i, name := range taskFiles {
+		// In place, as the locks are on these very files.
+		file, err := os.OpenFile(s.install.path(name+suffix), os.O_WRONLY|os.O_CREATE, 0o600)
+		if err != nil {
+			return err
+		}
+		_, err = file.Write(files[i])
+		if err = errors.Join(err, file.Truncate(int64(len(files[i]))), file.Close()); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (s *session) dropBackup() {
+	for _, name := range slices.Backward(taskFiles[:]) {
+		_ = os.Remove(s.install.path(name + backupSuffix))
+	}
+}
+
+func (c contents) records() int {
+	return bytes.Count(c[0], []byte{'\n'}) + bytes.Count(c[1], []byte{'\n'})
+}
+
+// torn counts the files that end in the middle of a line.
+func (c contents) torn() (files int) {
+	for _, data := range c {
+		if len(data) > 0 && data[len(data)-1] != '\n' {
+			files++
+		}
+	}
+	return files
+}
+
+// guarded runs a command that is to add this many tasks, and puts the files
+// back if tasks are missing afterwards. For a write the copy is also kept on
+// disk, which outlasts this process and proves that the disk has room.
+func (s *session) guarded(write bool, added int, command func() error) error {
+	if s.install.sqlite {
+		return command()
+	}
+	stamp := s.install.stamp()
+	before, err := s.read("")
+	if err != nil {
+		return err
+	}
+	logs := map[*os.File]int64{}
+	for _, log := range s.locks[len(taskFiles):] {
+		if info, err := log.Stat(); err == nil {
+			logs[log] = info.Size()
+		}
+	}
+	if write {
+		if err := s.write(backupSuffix, before); err != nil {
+			s.dropBackup()
+			return fmt.Errorf("no task was changed, as the tasks could not be copied first: %w", err)
+		}
+	}
+	failed := command()
+	if !write && s.install.stamp() == stamp {
+		return failed
+	}
+	after, err := s.read("")
+	if err != nil {
+		return errors.Join(failed, err)
+	}
+	// A command that fails cleanly adds none of its tasks.
+	want := before.records() + added
+	if whole := after.records() >= want || failed != nil && after.records() == before.records(); whole && after.torn() <= before.torn() {
+		s.dropBackup()
+		return failed
+	}
+	for log, size := range logs {
+		_ = log.Truncate(size)
+	}
+	if err := s.write("", before); err != nil {
+		return fmt.Errorf("task lost tasks from %s, and they cannot be put back yet: %w; make room, and the next call restores them from the files *%s there", s.install.dir, err, backupSuffix)
+	}
+	s.dropBackup()
+	return errors.Join(fmt.Errorf("task did not write all tasks to %s, so they were put back as they were; is the disk full?", s.install.dir), failed)
+}
+
+// A quote within a value is escaped, so this matches only the attribute.
+var uuidAttribute = regexp.MustCompile(`[\[ ]uuid:"([0-9a-fA-F-]{36})"`)
+
+// recover deals with a copy that was left by a process that died. The user may
+// have edited tasks since, so only those that are gone altogether are put back.
+func (s *session) recover() error {
+	if _, err := os.Stat(s.install.path(pendingFile + backupSuffix)); err != nil {
+		return nil
+	}
+	backup, err := s.read(backupSuffix)
+	if err != nil {
+		return err
+	}
+	present, err := s.read("")
+	if err != nil {
+		return err
+	}
+	var mended contents
+	have := map[string]bool{}
+	for i, data := range present {
+		for line := range bytes.Lines(data) {
+			if bytes.HasSuffix(line, []byte("\n")) {
+				mended[i], have[recordID(line)] = append(mended[i], line...), true
+			}
+		}
+	}
+	for i, data := range backup {
+		for line := range bytes.Lines(data) {
+			if bytes.HasSuffix(line, []byte("\n")) && !have[recordID(line)] {
+				mended[i] = append(mended[i], line...)
+			}
+		}
+	}
+	if !slices.EqualFunc(mended[:], present[:], bytes.Equal) {
+		if err := s.write("", mended); err != nil {
+			return fmt.Errorf("restore tasks from the files *%s in %s: %w", backupSuffix, s.install.dir, err)
+		}
+	}
+	s.dropBackup()
+	return nil
+}
+
+func recordID(line []byte) string {
+	if match := uuidAttribute.FindSubmatch(line); match != nil {
+		return string(match[1])
+	}
+	return ""
+}

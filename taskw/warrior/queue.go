@@ -1,0 +1,190 @@
+// Package warrior serves the user's Taskwarrior data, of 2.6 or 3.x, as a queue.
+//
+// It runs two commands: `task export`, and `task import` of a record that was
+// exported under the same lock and edited as text. No text ever meets the parser
+// of task's command line, and any number of changes costs one process.
+//
+// On 2.6, task's own locks do not prevent lost updates, so they are held from
+// here for the whole of each call. The user's edits are then safe. Ours are not:
+// a command of the user's that had already read overwrites them. The caller
+// must therefore redo a change until a later Read meets it (Change.MetBy).
+//
+// A `task` that has started is never killed, since it truncates before it
+// writes. It keeps the locks even if this process dies, and a call whose context
+// ends returns at once and leaves it to finish.
+package warrior
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"os"
+	"slices"
+	"sync/atomic"
+	"time"
+
+	"github.com/google/uuid"
+
+	"taskwarden/taskw"
+	"taskwarden/taskw/internal/rawjson"
+	"taskwarden/taskw/internal/watch"
+)
+
+const (
+	defaultPatience = 2 * time.Minute
+	// fresh is how long an export of unchanged files stands, as urgency and recurrence follow the clock.
+	fresh = 2 * time.Second
+	// rereads is how often a task that has vanished is looked for again. While the
+	// user's task moves it from one file to the other, it is in neither.
+	rereads = 3
+)
+
+// Options says which Taskwarrior to use. The zero value means the user's own.
+type Options struct {
+	// Env is task's environment, whose PATH, HOME, TASKRC and TASKDATA decide; nil means ours.
+	Env []string
+	// Patience bounds each call's wait for locks and for task; the default is two minutes.
+	Patience time.Duration
+}
+
+// Queue is a taskw.Queue on Taskwarrior.
+type Queue struct {
+	install  install
+	patience time.Duration
+	// due is the next time at which a task stops waiting, in Unix seconds, or 0.
+	due atomic.Int64
+
+	// turn is held for the length of a call, and guards the rest.
+	turn     chan struct{}
+	settings settings
+	last     export
+	// records are the exported records that stay true while the files have recordsStamp.
+	records      map[string]rawjson.Value
+	recordsStamp string
+}
+
+// export is the result of the last full export.
+type export struct {
+	snapshot taskw.Snapshot
+	stamp    string
+	at       time.Time
+}
+
+// Open finds task and its data. It creates no configuration: on a machine
+// without task, or where task has never run, it fails with ErrAbsent.
+func Open(ctx context.Context, options Options) (*Queue, error) {
+	if options.Env == nil {
+		options.Env = os.Environ()
+	}
+	q := &Queue{patience: cmp.Or(options.Patience, defaultPatience), turn: make(chan struct{}, 1)}
+	ctx, cancel := context.WithTimeout(ctx, q.patience)
+	defer cancel()
+	var err error
+	if q.install, q.settings, err = locate(ctx, options.Env); err != nil {
+		return nil, err
+	}
+	return q, nil
+}
+
+// DataDir returns the folder of the task data.
+func (q *Queue) DataDir() string { return q.install.dir }
+
+// RCFile returns the path of the user's .taskrc.
+func (q *Queue) RCFile() string { return q.install.rc }
+
+// Version returns task's version, such as "2.6.2".
+func (q *Queue) Version() string { return q.install.version }
+
+// NewID returns a random UUID.
+func (q *Queue) NewID(string) string { return uuid.NewString() }
+
+// Read implements taskw.Queue.
+func (q *Queue) Read(ctx context.Context) (taskw.Snapshot, error) {
+	var snapshot taskw.Snapshot
+	err := q.inTurn(ctx, func(ctx context.Context) error {
+		before := q.last.snapshot.Tasks
+		for attempt := 1; ; attempt++ {
+			if err := q.locked(ctx, q.exportAll); err != nil {
+				return err
+			}
+			vanished := slices.ContainsFunc(before, func(t taskw.Task) bool { return q.records[t.UUID] == "" })
+			if !vanished || attempt > rereads {
+				snapshot = q.last.snapshot
+				snapshot.Tasks = slices.Clone(snapshot.Tasks)
+				return nil
+			}
+			if err := pause(ctx, attempt); err != nil {
+				return err
+			}
+		}
+	})
+	if err != nil {
+		return taskw.Snapshot{}, err
+	}
+	return snapshot, nil
+}
+
+func (q *Queue) exportAll(s *session) error {
+	stamp := q.install.stamp()
+	if stamp == q.last.stamp && stamp == q.recordsStamp && time.Since(q.last.at) < fresh && !q.dateCame() {
+		return nil
+	}
+	text, err := s.export()
+	if err != nil {
+		return err
+	}
+	snapshot, records, err := decode(text, q.settings.priorities)
+	if err != nil {
+		return err
+	}
+	if !q.install.sqlite {
+		stamp = q.install.stamp() // under our locks, only the export itself can have written
+	}
+	q.last = export{snapshot, stamp, time.Now()}
+	q.records, q.recordsStamp = records, stamp
+	q.due.Store(watch.NextDate(snapshot.Tasks))
+	return nil
+}
+
+func (q *Queue) dateCame() bool { return watch.Came(q.due.Load()) }
+
+// Watch implements taskw.Queue. It runs no process.
+func (q *Queue) Watch(ctx context.Context) (<-chan struct{}, error) {
+	return watch.Changes(ctx, q.install.dir, func() string {
+		return fmt.Sprint(q.install.stamp(), watch.Alarm(q.due.Load()))
+	}), nil
+}
+
+// inTurn runs work once no other call runs. If the caller gives up first, the
+// work goes on to the end of the command that it has started.
+func (q *Queue) inTurn(ctx context.Context, work func(context.Context) error) error {
+	slow := fmt.Errorf("task has not finished after %s, and was left running to keep its data whole; look for a stuck hook or `task` process that uses %s", q.patience, q.install.dir)
+	ctx, cancel := context.WithTimeoutCause(ctx, q.patience, slow)
+	defer cancel()
+	select {
+	case q.turn <- struct{}{}:
+	case <-ctx.Done():
+		return context.Cause(ctx)
+	}
+	done := make(chan error, 1)
+	go func() {
+		defer func() { <-q.turn }()
+		done <- work(ctx)
+	}()
+	select {
+	case err := <-done:
+		return err
+	case <-ctx.Done():
+		return context.Cause(ctx)
+	}
+}
+
+// pause waits before another attempt, longer each time.
+func pause(ctx context.Context, attempt int) error {
+	select {
+	case <-time.After(time.Duration(attempt*attempt) * 10 * time.Millisecond):
+		return nil
+	case <-ctx.Done():
+		return context.Cause(ctx)
+	}
+}
