@@ -23,6 +23,15 @@ func (c Change) Validate() error {
 	if slices.Contains(c.AddDepends, c.UUID) {
 		return fmt.Errorf("%w: a task cannot depend on itself", ErrInvalid)
 	}
+	dates := []*time.Time{c.Due, c.Wait}
+	if t := c.Create; t != nil {
+		dates = append(dates, &t.Entry, &t.Due, &t.Wait, &t.Scheduled)
+	}
+	for _, at := range dates {
+		if at != nil && !at.IsZero() && (at.UTC().Year() < 1980 || at.UTC().Year() > 9999) {
+			return fmt.Errorf("%w: the date %s is not within the years 1980 to 9999", ErrInvalid, at.Format(time.DateOnly))
+		}
+	}
 	for _, tag := range c.AddTags {
 		if err := CheckTag(tag); err != nil {
 			return fmt.Errorf("%w: %w", ErrInvalid, err)

@@ -1,0 +1,214 @@
+package manifest
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"math/rand/v2"
+	"os"
+	"path/filepath"
+	"strconv"
+	"strings"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"taskwarden/taskw/internal/rawjson"
+)
+
+// The terms of the lock, which other programs share.
+const (
+	// LockWait is how long a waiter tries.
+	LockWait = 10 * time.Second
+	// LockLife is the age past which a lock may be taken over.
+	LockLife = 60 * time.Second
+
+	lockPath = "docs/planning/tasks/manifest.lock"
+	// writerPrefix starts the agentId of a Queue's own write.
+	writerPrefix = "taskwarden-write-"
+)
+
+// ErrLocked means that somebody else has the manifest's lock.
+var ErrLocked = errors.New("the manifest is locked")
+
+// Holder is who has the lock.
+type Holder struct {
+	// AgentID is empty for a lock file that cannot be understood.
+	AgentID    string    `json:"agentId"`
+	AcquiredAt time.Time `json:"acquiredAt"`
+	PID        int       `json:"pid,omitempty"`
+}
+
+// Expired reports whether the lock may be taken over. So may one from the
+// future, which a clock that was set back would otherwise keep alive.
+func (h Holder) Expired() bool { return time.Since(h.AcquiredAt).Abs() > LockLife }
+
+// Lock is manifest.lock.
+type Lock struct{ path, gitDir string }
+
+// LockOf returns the lock of the repository at top, whose common git folder is gitDir.
+func LockOf(top, gitDir string) Lock { return Lock{filepath.Join(top, lockPath), gitDir} }
+
+// Holder returns who has the lock, or nil.
+func (l Lock) Holder() (*Holder, error) {
+	content, err := readFile(l.path, maxLock)
+	info, statErr := os.Stat(l.path)
+	if err = cmp.Or(err, statErr); errors.Is(err, fs.ErrNotExist) {
+		return nil, nil
+	} else if err != nil {
+		return nil, err
+	}
+	// A script may be halfway through writing it, so whatever is there counts as a lock.
+	fields, _ := rawjson.Value(strings.TrimSpace(strings.TrimPrefix(string(content), bom))).Object()
+	e := entry{List: fields}
+	holder := &Holder{AgentID: e.text("agentId"), AcquiredAt: info.ModTime().UTC()}
+	// A time without a zone could be hours off, and the file's own is then the better guess.
+	if at, err := time.Parse(time.RFC3339, e.text("acquiredAt")); err == nil {
+		holder.AcquiredAt = at
+	}
+	holder.PID, _ = strconv.Atoi(e.text("pid"))
+	return holder, nil
+}
+
+// Acquire takes the lock for an agent, and waits up to LockWait for it. If the
+// agent has it already, its life starts again.
+func (l Lock) Acquire(ctx context.Context, agentID string, pid int) error {
+	if agentID == "" || agentID != strings.TrimSpace(agentID) || strings.HasPrefix(agentID, writerPrefix) {
+		return fmt.Errorf("%q cannot be an agent's id", agentID)
+	}
+	return l.await(ctx, func(alone bool) error { return l.take(agentID, pid, alone) })
+}
+
+// Release gives up an agent's lock. It fails with ErrLocked if the lock is
+// another's, and does nothing if there is none.
+func (l Lock) Release(ctx context.Context, agentID string) error {
+	var refusal error
+	err := l.await(ctx, func(bool) error {
+		refusal = l.release(agentID)
+		return nil
+	})
+	return cmp.Or(err, refusal)
+}
+
+// ForceRelease removes the lock, whoever has it.
+func (l Lock) ForceRelease() error {
+	if err := os.Remove(l.path); !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	return nil
+}
+
+// during runs a write under the lock. held tells it whether the lock is still its own.
+func (l Lock) during(ctx context.Context, write func(held func() bool) error) error {
+	id := fmt.Sprintf("%s%08x", writerPrefix, rand.Uint32())
+	return l.await(ctx, func(alone bool) error {
+		if err := l.take(id, os.Getpid(), alone); err != nil {
+			return err
+		}
+		defer func() { _ = l.release(id) }()
+		return write(func() bool { return l.heldBy(id) })
+	})
+}
+
+// await repeats an attempt while it fails with ErrLocked. Each runs under a
+// kernel lock on the folder, which keeps taskwarden's processes from taking
+// over the same expired lock; alone says that the file system granted it.
+func (l Lock) await(ctx context.Context, attempt func(alone bool) error) error {
+	once := func() error {
+		folder, err := os.Open(filepath.Dir(l.path))
+		if err != nil {
+			return missing(err)
+		}
+		defer folder.Close()
+		err = unix.Flock(int(folder.Fd()), unix.LOCK_EX|unix.LOCK_NB)
+		if errors.Is(err, unix.EWOULDBLOCK) {
+			return fmt.Errorf("%w by another taskwarden process", ErrLocked)
+		}
+		// Closing is not enough while a child that is being started shares the descriptor.
+		defer func() { _ = unix.Flock(int(folder.Fd()), unix.LOCK_UN) }()
+		return attempt(err == nil)
+	}
+	for deadline := time.Now().Add(LockWait); ; {
+		err := once()
+		if !errors.Is(err, ErrLocked) || time.Now().After(deadline) {
+			return err
+		}
+		// Far more often than the protocol's 500 ms, and with no back-off, under which the longest waiter starves.
+		select {
+		case <-time.After(time.Millisecond + rand.N(20*time.Millisecond)):
+		case <-ctx.Done():
+			return fmt.Errorf("%w: %w", err, ctx.Err())
+		}
+	}
+}
+
+func (l Lock) take(agentID string, pid int, alone bool) error {
+	holder, err := l.Holder()
+	if err != nil {
+		return err
+	}
+	l.hideFromGit()
+	content, err := json.MarshalIndent(Holder{agentID, time.Now().UTC().Truncate(time.Second), pid}, "", "  ")
+	if err != nil {
+		return err
+	}
+	content = append(content, '\n')
+	switch {
+	case holder == nil:
+		err = create(l.path, content)
+	// A live Queue would hold the kernel's lock too, so a writer's lock is now a dead one's.
+	case holder.AgentID == agentID, holder.Expired(), alone && strings.HasPrefix(holder.AgentID, writerPrefix):
+		err = replace(l.path, content, func() error {
+			if now, _ := l.Holder(); now == nil || now.AgentID != holder.AgentID || !now.AcquiredAt.Equal(holder.AcquiredAt) {
+				return fs.ErrExist
+			}
+			return nil
+		})
+	default:
+		return holder.refusal()
+	}
+	// Scripts check and then write, so one of them may have overwritten ours.
+	if errors.Is(err, fs.ErrExist) || err == nil && !l.heldBy(agentID) {
+		return fmt.Errorf("%w by another program", ErrLocked)
+	}
+	return err
+}
+
+func (l Lock) heldBy(agentID string) bool {
+	holder, _ := l.Holder()
+	return holder != nil && holder.AgentID == agentID
+}
+
+func (l Lock) release(agentID string) error {
+	holder, err := l.Holder()
+	if holder == nil {
+		return err
+	}
+	if holder.AgentID != agentID {
+		return holder.refusal()
+	}
+	return l.ForceRelease()
+}
+
+func (h Holder) refusal() error {
+	return fmt.Errorf("%w by %s since %s; a lock expires after %.0f s, and `taskwarden lock force-release` removes it now",
+		ErrLocked, cmp.Or(h.AgentID, "an unknown program"), h.AcquiredAt.Format(time.RFC3339), LockLife.Seconds())
+}
+
+// hideFromGit uses info/exclude, which leaves the user's checkout as it is. The lock works without it.
+func (l Lock) hideFromGit() {
+	const rules = "/" + lockPath + "\n*" + draftSuffix + "\n"
+	path := filepath.Join(l.gitDir, "info", "exclude")
+	present, _ := os.ReadFile(path)
+	if strings.Contains(string(present), rules) {
+		return
+	}
+	_ = os.Mkdir(filepath.Dir(path), 0o777)
+	if file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o666); err == nil {
+		_, _ = file.WriteString("\n# taskwarden\n" + rules)
+		_ = file.Close()
+	}
+}
