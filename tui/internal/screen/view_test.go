@@ -62,6 +62,7 @@ func TestGoldenViews(t *testing.T) {
 func TestThemesUseThe256ColoursOrNone(t *testing.T) {
 	colour, other := regexp.MustCompile(`[34]8;5;\d+`), regexp.MustCompile(`\x1b\[[0-9;]*\d\d[0-9;]*m`)
 	views := map[string]string{}
+	t.Setenv("COLORTERM", "")
 	for _, name := range []string{theme.Dark, theme.Light, theme.Mono} {
 		stagedIn(t, name, shop(), func(s *stage) { views[name] = s.view() })
 		if stray := other.FindString(colour.ReplaceAllString(views[name], "")); stray != "" || colour.MatchString(views[name]) == (name == theme.Mono) {

@@ -1,5 +1,5 @@
 // Package theme holds the colours of the screen, for dark and light terminals
-// and for none. All of them come from the 256-colour palette.
+// and for none. The 256-colour palette is enough for all of them.
 package theme
 
 import (
@@ -74,6 +74,11 @@ func New(name string) *Theme {
 	t.Added, t.Removed, t.Hunk = t.Good, t.Bad, fg(110, 25)
 	t.AddedLine, t.RemovedLine = bg(22, 194), bg(52, 224)
 	t.AddedWord, t.RemovedWord = bg(28, 157), bg(124, 217)
+	// The palette's darkest green and red are still too bright behind syntax colours.
+	if depth := os.Getenv("COLORTERM"); name == Dark && (depth == "truecolor" || depth == "24bit") {
+		t.AddedLine, t.RemovedLine = "48;2;14;54;26", "48;2;70;18;22"
+		t.AddedWord, t.RemovedWord = "48;2;24;104;48", "48;2;140;32;38"
+	}
 	t.Keyword, t.String, t.Number = fg(176, 90), fg(186, 22), fg(215, 130)
 	t.Comment, t.Function, t.Type = fg(247, 242), fg(117, 25), fg(80, 30)
 	t.FlameSelected = bg(231, 16).With(fg(16, 231)).With(Bold)
