@@ -6,6 +6,8 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync"
+	"time"
 )
 
 // cache is a place that a build tool writes to. None is a tool's whole home,
@@ -76,8 +78,7 @@ func pnpmHome(env environment) string {
 // create makes a missing cache if its tool is installed. A failure is left for
 // the tool to report, as it would without a sandbox.
 func (c cache) create(env environment) {
-	installed := func(dir string) bool { return exists(filepath.Join(dir, c.tool)) }
-	if exists(c.path) || !slices.ContainsFunc(filepath.SplitList(env.get("PATH")), installed) {
+	if exists(c.path) || !installed(c.tool, env.get("PATH")) {
 		return
 	}
 	if !c.file {
@@ -85,4 +86,20 @@ func (c cache) create(env environment) {
 	} else if file, err := os.OpenFile(c.path, os.O_CREATE|os.O_WRONLY, 0o644); err == nil {
 		file.Close()
 	}
+}
+
+// absent holds when each tool was last missed on a PATH. Looking for all of them
+// again would cost as much as the start of a process.
+var absent sync.Map
+
+func installed(tool, path string) bool {
+	key := [2]string{tool, path}
+	if missed, ok := absent.Load(key); ok && time.Since(missed.(time.Time)) < time.Minute {
+		return false
+	}
+	if slices.ContainsFunc(filepath.SplitList(path), func(dir string) bool { return exists(filepath.Join(dir, tool)) }) {
+		return true
+	}
+	absent.Store(key, time.Now())
+	return false
 }

@@ -4,8 +4,8 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"path/filepath"
 	"slices"
+	"strings"
 	"sync"
 
 	ll "github.com/landlock-lsm/go-landlock/landlock/syscall"
@@ -67,10 +67,14 @@ func (r *Rules) Ruleset() (*os.File, error) {
 		return nil, fmt.Errorf("create the sandbox: %w", err)
 	}
 	set := ruleset{fd: fd, handled: attr.HandledAccessFS}
-	set.allowAround("/", r.Secrets)
+	if len(r.Secrets) == 0 {
+		set.allow(unix.AT_FDCWD, "/", readAccess, 0)
+	} else {
+		set.allowAround("/", r.Secrets)
+	}
 	for access, paths := range map[uint64]Paths{readAccess: r.Read, writeAccess: r.Write, ll.AccessFSResolveUnix: r.Sockets} {
 		for _, path := range paths {
-			set.allow(path, access, 0)
+			set.allow(unix.AT_FDCWD, path, access, 0)
 		}
 	}
 	if set.err != nil {
@@ -86,44 +90,53 @@ type ruleset struct {
 	err     error
 }
 
-// allowAround grants reading all beneath path but the secrets. Landlock has no
-// way to deny, so each sibling along their paths is granted.
-func (s *ruleset) allowAround(path string, secrets Paths) {
-	if slices.Contains(secrets, path) {
+// allowAround grants reading all in dir but the secrets. Landlock has no way to
+// deny, so each sibling along their paths is granted.
+func (s *ruleset) allowAround(dir string, secrets Paths) {
+	folder, err := os.Open(dir)
+	if err != nil {
+		s.unopened(dir, err)
 		return
 	}
-	if !slices.ContainsFunc(secrets, Paths{path}.Covers) {
-		s.allow(path, readAccess, unix.O_NOFOLLOW)
-		return
-	}
-	entries, _ := os.ReadDir(path)
+	defer folder.Close()
+	entries, _ := folder.ReadDir(-1)
+	at, prefix := int(folder.Fd()), strings.TrimSuffix(dir, "/")+"/"
 	for _, entry := range entries {
-		// A link's target is judged where it lies.
-		if entry.Type()&os.ModeSymlink == 0 {
-			s.allowAround(filepath.Join(path, entry.Name()), secrets)
+		switch path := prefix + entry.Name(); {
+		case entry.Type()&os.ModeSymlink != 0 || slices.Contains(secrets, path):
+			// A link's target is judged where it lies.
+		case slices.ContainsFunc(secrets, Paths{path}.Covers):
+			s.allowAround(path, secrets)
+		default:
+			s.allow(at, entry.Name(), readAccess, unix.O_NOFOLLOW)
 		}
 	}
 }
 
-func (s *ruleset) allow(path string, access uint64, flags int) {
-	fd, err := unix.Open(path, unix.O_PATH|unix.O_CLOEXEC|flags, 0)
-	if errors.Is(err, unix.EMFILE) || errors.Is(err, unix.ENFILE) || errors.Is(err, unix.ENOMEM) {
-		s.err = fmt.Errorf("grant %s in the sandbox: %w", path, err)
+func (s *ruleset) allow(at int, path string, access uint64, flags int) {
+	if access &= s.handled; access == 0 {
+		return
 	}
+	fd, err := unix.Openat(at, path, unix.O_PATH|unix.O_CLOEXEC|flags, 0)
 	if err != nil {
-		return // What is missing or out of reach needs no grant.
+		s.unopened(path, err)
+		return
 	}
 	defer unix.Close(fd)
 	var stat unix.Stat_t
-	if unix.Fstat(fd, &stat) != nil || stat.Mode&unix.S_IFMT != unix.S_IFDIR {
+	if access&^fileAccess != 0 && (unix.Fstat(fd, &stat) != nil || stat.Mode&unix.S_IFMT != unix.S_IFDIR) {
 		access &= fileAccess
-	}
-	if access &= s.handled; access == 0 {
-		return
 	}
 	// EBADFD stands for the kernel's own file systems, which Landlock leaves open.
 	err = ll.LandlockAddPathBeneathRule(s.fd, &ll.PathBeneathAttr{AllowedAccess: access, ParentFd: fd}, 0)
 	if err != nil && !errors.Is(err, unix.EBADFD) {
+		s.err = fmt.Errorf("grant %s in the sandbox: %w", path, err)
+	}
+}
+
+// unopened fails only for want of resources: what is missing or out of reach needs no grant.
+func (s *ruleset) unopened(path string, err error) {
+	if errors.Is(err, unix.EMFILE) || errors.Is(err, unix.ENFILE) || errors.Is(err, unix.ENOMEM) {
 		s.err = fmt.Errorf("grant %s in the sandbox: %w", path, err)
 	}
 }

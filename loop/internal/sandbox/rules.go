@@ -80,8 +80,9 @@ func Build(settings Settings, layout Layout) (*Rules, error) {
 			_ = os.MkdirAll(path, 0o700) // The agent could not have made it either.
 		}
 	}
+	env := layout.environment()
 	for _, cache := range caches {
-		cache.create(layout.environment())
+		cache.create(env)
 	}
 	return rules, nil
 }

@@ -4,10 +4,12 @@
 package sandbox
 
 import (
+	"errors"
 	"fmt"
-	"os"
 	"path/filepath"
 	"strings"
+
+	"golang.org/x/sys/unix"
 )
 
 // Mode switches the sandbox on or off. The zero value is On.
@@ -61,6 +63,14 @@ func expand(path, home string) string {
 
 // Resolve follows the symbolic links in as much of path as exists.
 func Resolve(path string) string {
+	// One call settles the usual case, a path without links.
+	fd, err := unix.Openat2(unix.AT_FDCWD, path, &unix.OpenHow{Flags: unix.O_PATH | unix.O_CLOEXEC, Resolve: unix.RESOLVE_NO_SYMLINKS})
+	if err == nil {
+		unix.Close(fd)
+	}
+	if err == nil || errors.Is(err, unix.ENOENT) {
+		return path
+	}
 	if resolved, err := filepath.EvalSymlinks(path); err == nil {
 		return resolved
 	}
@@ -71,8 +81,8 @@ func Resolve(path string) string {
 }
 
 func exists(path string) bool {
-	_, err := os.Stat(path)
-	return err == nil
+	var stat unix.Stat_t
+	return unix.Stat(path, &stat) == nil
 }
 
 // Paths is a set of files and folders, each with all that lies beneath it.
