@@ -86,7 +86,10 @@ func (t *Totals) totalFor(key Key) *Sample {
 	if total := t.find(key, room); total != nil {
 		return total
 	}
-	key.Path, key.Kind, key.Target = foldedName, Other, ""
+	// Waits keep their kind, or their time would pass for that of files.
+	if key.Path, key.Target = foldedName, ""; key.Kind != Pipe && key.Kind != Socket && key.Kind != Terminal {
+		key.Kind = Other
+	}
 	if total := t.find(key, roomForProcesses); total != nil {
 		return total
 	}

@@ -36,6 +36,17 @@ func (f Figures) Minus(g Figures) Figures {
 	return Figures{f.Count - g.Count, f.Failed - g.Failed, f.Bytes - g.Bytes, f.Time - g.Time, f.Waited - g.Waited}
 }
 
+// Total returns the figures that Build would give the root, at far less cost.
+func Total(profile tracer.Profile, options Options) Figures {
+	var total Figures
+	for i := range profile.Samples {
+		if s := &profile.Samples[i]; options.Filter.picks(s) {
+			total = total.Plus(options.figures(s))
+		}
+	}
+	return total
+}
+
 func (o Options) figures(s *tracer.Sample) Figures {
 	f := Figures{Count: s.Count, Bytes: s.Bytes, Time: max(s.Time, 0)}
 	if s.Errno != 0 {

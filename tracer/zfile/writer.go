@@ -84,7 +84,10 @@ func (w *Writer) flush() {
 	defer w.mu.Unlock()
 	w.timer = nil
 	if w.err == nil {
-		w.err = cmp.Or(w.compress(), w.stream.Flush())
+		w.err = w.compress()
+	}
+	if w.err == nil {
+		w.err = w.stream.Flush()
 	}
 }
 
