@@ -1,0 +1,83 @@
+package cli
+
+import (
+	"bufio"
+	"context"
+	"fmt"
+	"io"
+	"os"
+	"strings"
+
+	"github.com/charmbracelet/x/term"
+	"github.com/spf13/cobra"
+
+	"taskwarden/tui/internal/text"
+)
+
+// asker puts questions to a person. When stdin is no terminal, each answer is a line of it.
+type asker struct {
+	cmd      *cobra.Command
+	in       *bufio.Reader
+	terminal bool
+}
+
+func newAsker(cmd *cobra.Command) *asker {
+	return &asker{cmd, bufio.NewReader(os.Stdin), term.IsTerminal(os.Stdin.Fd())}
+}
+
+func (a *asker) line(question string) (string, error) {
+	fmt.Fprint(a.cmd.ErrOrStderr(), text.Line(question))
+	answer, err := a.read(func() (string, error) { return a.in.ReadString('\n') })
+	if err != nil || !a.terminal {
+		fmt.Fprintln(a.cmd.ErrOrStderr())
+	}
+	if answer != "" {
+		err = nil
+	}
+	return strings.TrimSpace(strings.TrimPrefix(answer, "\ufeff")), err
+}
+
+// key returns one press, without waiting for enter.
+func (a *asker) key(question string) (string, error) {
+	if !a.terminal {
+		answer, err := a.line(question)
+		return strings.ToLower(answer), err
+	}
+	cooked, err := term.MakeRaw(os.Stdin.Fd())
+	if err != nil {
+		return "", err
+	}
+	fmt.Fprint(a.cmd.ErrOrStderr(), question)
+	// All that arrives at once is one press: neither an arrow key nor a paste may answer for several items.
+	pressed, err := a.read(func() (string, error) {
+		burst := make([]byte, 4096)
+		n, err := a.in.Read(burst)
+		return strings.TrimRight(string(burst[:n]), "\r\n"), err
+	})
+	if err := term.Restore(os.Stdin.Fd(), cooked); err != nil {
+		return "", err
+	}
+	const ctrlC, ctrlD = "\x03", "\x04"
+	if pressed == ctrlC || pressed == ctrlD {
+		pressed, err = "", io.EOF
+	}
+	say(a.cmd, "%s", text.Cut(text.Line(pressed), 20))
+	return strings.ToLower(pressed), err
+}
+
+// read gives up on stdin when a signal ends the command.
+func (a *asker) read(next func() (string, error)) (string, error) {
+	var answer string
+	done := make(chan error, 1)
+	go func() {
+		var err error
+		answer, err = next()
+		done <- err
+	}()
+	select {
+	case err := <-done:
+		return answer, err
+	case <-a.cmd.Context().Done():
+		return "", context.Cause(a.cmd.Context())
+	}
+}

@@ -1,0 +1,74 @@
+package cli
+
+import (
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"taskwarden/loop/api"
+	"taskwarden/taskw/gtd"
+)
+
+func captureCommand() *cobra.Command {
+	var h habit
+	return h.withJSON(&cobra.Command{
+		Use:     "capture TEXT",
+		Short:   "Put a thought in the inbox, with no questions",
+		Long:    "Capture adds a task tagged +in. No agent gets it before you triage it.",
+		Example: "  taskwarden capture the refund mail has the old logo",
+		Args:    needsArgs(1, -1),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			return tellHabit(cmd, &h, api.Capture, api.Message{Text: strings.Join(args, " ")})
+		},
+	})
+}
+
+func inboxCommand() *cobra.Command {
+	var h habit
+	return h.withReach(&cobra.Command{
+		Use:   "inbox",
+		Short: "List what waits for triage",
+		Args:  needsArgs(0, 0),
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			return listHabit(cmd, &h, api.GetInbox, h.reach, "The inbox is empty.")
+		},
+	})
+}
+
+func snoozeCommand() *cobra.Command {
+	var h habit
+	var think bool
+	cmd := h.withReach(&cobra.Command{
+		Use:     "snooze ID DATE",
+		Short:   "Hide a task until a date",
+		Long:    "Snooze tags a task +tickle and hides it until DATE: 2027-01-31, \"2027-01-31 14:00\",\ntomorrow, a weekday, or a span such as 4h, 3d, 2w or 1mo.",
+		Example: "  taskwarden snooze 14 friday\n  taskwarden snooze 14 2w --think",
+		Args:    needsArgs(2, -1),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			until, err := gtd.ParseDate(strings.Join(args[1:], " "), time.Now())
+			if err != nil {
+				return usageError("%v", err)
+			}
+			return tellHabit(cmd, &h, api.SnoozeTask, api.Snooze{ID: args[0], Reach: h.reach, Until: until, Think: think})
+		},
+	})
+	cmd.Flags().BoolVar(&think, "think", false, "demand a yes or a no when it is back; it cannot be snoozed again then")
+	return cmd
+}
+
+func decideCommand() *cobra.Command {
+	var h habit
+	return h.withReach(&cobra.Command{
+		Use:   "decide ID yes|no",
+		Short: "Answer a +think task: yes makes it +next, no deletes it",
+		Args:  needsArgs(2, 2),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			yes, known := map[string]bool{"yes": true, "y": true, "no": false, "n": false}[strings.ToLower(args[1])]
+			if !known {
+				return usageError("%q is neither yes nor no", args[1])
+			}
+			return tellHabit(cmd, &h, api.DecideTask, api.YesNo{ID: args[0], Reach: h.reach, Yes: yes})
+		},
+	})
+}

@@ -1,0 +1,102 @@
+package cli
+
+import (
+	"errors"
+	"path/filepath"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"taskwarden/loop/api"
+	"taskwarden/taskw/gtd"
+)
+
+func learnCommand() *cobra.Command {
+	var h habit
+	var accept bool
+	cmd := h.withReach(&cobra.Command{
+		Use:   "learn [--error|--learning|--featreq TEXT]",
+		Short: "File a lesson, or list the lessons",
+		Long: "Learn files a lesson under Internal.Learnings, for this repository. Agents may call it too.\n" +
+			"A lesson reaches later prompts once you accept it. Without flags, learn lists the lessons.",
+		Example: "  taskwarden learn --learning \"Prices are whole cents\" --accept\n  taskwarden learn promote 31 --to AGENTS.md",
+	})
+	flags := cmd.Flags()
+	flags.String(string(gtd.Error), "", "something that went wrong")
+	flags.String(string(gtd.Learning), "", "something worth knowing next time")
+	flags.String(string(gtd.FeatReq), "", "something that is missing")
+	flags.BoolVar(&accept, "accept", false, "let it into prompts at once")
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		var lessons []api.Lesson
+		for _, kind := range []gtd.LessonKind{gtd.Error, gtd.Learning, gtd.FeatReq} {
+			if flag := flags.Lookup(string(kind)); flag.Changed {
+				lessons = append(lessons, api.Lesson{Kind: kind, Text: strings.Join(append([]string{flag.Value.String()}, args...), " ")})
+			}
+		}
+		switch {
+		case len(lessons) == 0 && len(args) == 0 && !accept:
+			return listHabit(cmd, &h, api.GetLessons, h.reach, "There are no lessons yet.")
+		case len(lessons) != 1:
+			return usageError("give the lesson after one of --error, --learning and --featreq")
+		case !accept:
+			return tellHabit(cmd, &h, api.Learn, lessons[0])
+		}
+		filed, err := call(cmd, api.Learn, lessons[0])
+		if err != nil {
+			return err
+		}
+		if err := tellHabit(cmd, &h, api.AcceptLesson, api.Ref{ID: filed.Task}); err != nil {
+			return errors.Join(errors.New(filed.Message), err)
+		}
+		return nil
+	}
+	cmd.AddCommand(promoteLessonCommand(), h.withJSON(&cobra.Command{
+		Use:   "accept ID",
+		Short: "Let a lesson into later prompts",
+		Args:  needsArgs(1, 1),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			return tellHabit(cmd, &h, api.AcceptLesson, api.Ref{ID: args[0]})
+		},
+	}))
+	return cmd
+}
+
+func promoteLessonCommand() *cobra.Command {
+	var h habit
+	var promotion api.Promotion
+	cmd := h.withJSON(&cobra.Command{
+		Use:   "promote [ID --to FILE]",
+		Short: "File the errors that recur, or write down a lesson's lasting fix",
+		Long: "Without ID, promote makes one task of each error seen 3 times in 7 days, by the loop or in\n" +
+			"memory/lessons/. It is safe to run from cron.\n\n" +
+			"With ID, it adds the lasting fix under \"Lessons\" in FILE, and closes the lesson with that note.",
+		Args: needsArgs(0, 1),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			switch {
+			case len(args) == 0 && promotion.To == "" && promotion.Fix == "":
+				return promoteRepeats(cmd, &h)
+			case len(args) == 0 || promotion.To == "":
+				return usageError("name the lesson and the file, as in: taskwarden learn promote 31 --to AGENTS.md")
+			}
+			var err error
+			if promotion.To, err = filepath.Abs(promotion.To); err != nil {
+				return err
+			}
+			promotion.ID = args[0]
+			return tellHabit(cmd, &h, api.PromoteLesson, promotion)
+		},
+	})
+	cmd.Flags().StringVar(&promotion.To, "to", "", "the `FILE` of the checkout that gets the fix")
+	cmd.Flags().StringVar(&promotion.Fix, "fix", "", "the fix, in your words (default: the lesson's text)")
+	return cmd
+}
+
+// promoteRepeats says "nothing" only to a person, since cron mails whatever is printed.
+func promoteRepeats(cmd *cobra.Command, h *habit) error {
+	if h.asJSON || onTerminal() {
+		return listHabit(cmd, h, api.PromoteRepeats, api.None{}, "No new error has recurred.")
+	}
+	filed, err := call(cmd, api.PromoteRepeats, api.None{})
+	showItems(cmd, "", filed)
+	return err
+}

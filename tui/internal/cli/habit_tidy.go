@@ -1,0 +1,151 @@
+package cli
+
+import (
+	"errors"
+	"io"
+
+	"github.com/spf13/cobra"
+
+	"taskwarden/loop/api"
+	"taskwarden/tui/internal/text"
+)
+
+// tidying holds the flags of a command that changes many tasks.
+type tidying struct {
+	habit
+	dryRun, yes bool
+}
+
+func (t *tidying) withPlanFlags(cmd *cobra.Command) *cobra.Command {
+	cmd.Flags().BoolVar(&t.dryRun, "dry-run", false, "only show the plan")
+	cmd.Flags().BoolVarP(&t.yes, "yes", "y", false, "carry out the plan without asking")
+	return cmd
+}
+
+func (t *tidying) withFlags(cmd *cobra.Command) *cobra.Command {
+	return t.withReach(t.withPlanFlags(cmd))
+}
+
+// tidy shows a plan, and carries it out once that is agreed.
+func (t *tidying) tidy(cmd *cobra.Command, request api.Tidy) error {
+	request.Reach = t.reach
+	plan, err := call(cmd, api.TidyQueue, request)
+	if err != nil {
+		return err
+	}
+	if !t.asJSON {
+		showTidyPlan(cmd, plan)
+	}
+	sayWarnings(cmd, plan.Warnings)
+	agreed, unasked := !t.dryRun && (t.yes || len(plan.Steps) == 0), false
+	if !agreed && !t.dryRun {
+		if unasked = t.asJSON || !onTerminal(); !unasked {
+			answer, err := newAsker(cmd).line("Carry this out? [y/N] ")
+			if err != nil && !errors.Is(err, io.EOF) {
+				return err
+			}
+			agreed = answer == "y" || answer == "Y" || answer == "yes"
+		}
+	}
+	if agreed {
+		shown := len(plan.Warnings)
+		request.Confirm = plan.Subject
+		if plan, err = call(cmd, api.TidyQueue, request); err != nil {
+			return err
+		}
+		sayWarnings(cmd, plan.Warnings[min(shown, len(plan.Warnings)):])
+	}
+	if t.asJSON {
+		if err := printJSON(cmd, plan); err != nil {
+			return err
+		}
+	}
+	switch {
+	case unasked:
+		return api.Errorf(api.ExitPerson, "nothing was changed; add --yes to carry out this plan")
+	case len(plan.Steps) == 0:
+		say(cmd, "%s: nothing to do.", plan.Title)
+	case !agreed:
+		say(cmd, "Nothing was changed.")
+	case request.Kind == api.TidyUndo:
+		say(cmd, "Took back the changes to %s.", text.Plural(len(plan.Steps), "task"))
+	default:
+		say(cmd, "Changed %s. `taskwarden undo` takes that back.", text.Plural(len(plan.Steps), "task"))
+	}
+	if plan.Alert != "" {
+		return api.Errorf(api.ExitPerson, "%s", plan.Alert)
+	}
+	return nil
+}
+
+func showTidyPlan(cmd *cobra.Command, plan api.TidyPlan) {
+	if len(plan.Steps) > 0 {
+		show(cmd, "Plan: %s", plan.Title)
+	}
+	var actions, labels int
+	for _, step := range plan.Steps {
+		actions, labels = max(actions, len(step.Action)), max(labels, len(step.Label))
+	}
+	for _, step := range plan.Steps {
+		show(cmd, "  %-*s  %*s  %s", actions, step.Action, labels, step.Label, itemLine(step.Item))
+	}
+}
+
+func pivotCommand() *cobra.Command {
+	var t tidying
+	return t.withFlags(&cobra.Command{
+		Use:   "pivot FROM TO",
+		Short: "Move priority from one project or tag to another",
+		Long: "Pivot gives the tasks of TO the highest priority. Those of FROM drop to the lowest, and lose +next.\n" +
+			"Each is a +tag, a project, or a part of this project.",
+		Example: "  taskwarden pivot cart checkout\n  taskwarden pivot +feature +bug --yes",
+		Args:    needsArgs(2, 2),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			return t.tidy(cmd, api.Tidy{Kind: api.TidyPivot, From: args[0], To: args[1]})
+		},
+	})
+}
+
+func pruneCommand() *cobra.Command {
+	var t tidying
+	return t.withFlags(&cobra.Command{
+		Use:   "prune",
+		Short: "Move idle tasks to cold storage, and delete idle maybes",
+		Long: "Prune moves tasks without progress for 14 days to memory/backlog.md, and deletes \"Maybe\" and\n" +
+			"\"Explore\" tasks untouched for a week. It spares gates, started tasks and what other tasks need.",
+		Args: needsArgs(0, 0),
+		RunE: func(cmd *cobra.Command, _ []string) error { return t.tidy(cmd, api.Tidy{Kind: api.TidyPrune}) },
+	})
+}
+
+func undoCommand() *cobra.Command {
+	var t tidying
+	return t.withJSON(t.withPlanFlags(&cobra.Command{
+		Use:   "undo",
+		Short: "Take back the last triage, snooze, pivot or prune",
+		Long:  "Undo takes back what the last habit did to the queue, and keeps edits made since. Run it again to go further back.",
+		Args:  needsArgs(0, 0),
+		RunE:  func(cmd *cobra.Command, _ []string) error { return t.tidy(cmd, api.Tidy{Kind: api.TidyUndo}) },
+	}))
+}
+
+func backlogCommand() *cobra.Command {
+	var h habit
+	cmd := h.withJSON(&cobra.Command{
+		Use:   "backlog",
+		Short: "List the tasks in cold storage, or restore one",
+		Args:  needsArgs(0, 0),
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			return listHabit(cmd, &h, api.GetBacklog, api.None{}, "The backlog is empty.")
+		},
+	})
+	cmd.AddCommand(h.withJSON(&cobra.Command{
+		Use:   "restore ID",
+		Short: "Bring a task back from memory/backlog.md",
+		Args:  needsArgs(1, 1),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			return tellHabit(cmd, &h, api.Restore, api.Ref{ID: args[0]})
+		},
+	}))
+	return cmd
+}

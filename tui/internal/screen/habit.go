@@ -1,0 +1,147 @@
+package screen
+
+import (
+	"fmt"
+	"strings"
+
+	tea "github.com/charmbracelet/bubbletea"
+
+	"taskwarden/loop/api"
+	"taskwarden/tui/internal/pane"
+	"taskwarden/tui/internal/text"
+)
+
+// habitCommands are the keys of the habits' menu.
+func (m *model) habitCommands() []command {
+	review := func(depth api.ReviewDepth) func() tea.Cmd { return func() tea.Cmd { return m.reviewQueue(depth) } }
+	tidy := func(kind api.TidyKind) func() tea.Cmd { return func() tea.Cmd { return m.tidy(api.Tidy{Kind: kind}) } }
+	return []command{
+		{pane.Bind("c", "capture a thought", "c"), m.capture},
+		{pane.Bind("i", "triage the inbox", "i"), m.triageInbox},
+		{pane.Bind("z", "snooze the selected task", "z"), m.onRow(m.snooze)},
+		{pane.Bind("3", "run the day's three", "3"), m.runThree},
+		{pane.Bind("f", "pivot the focus", "f"), m.pivot},
+		{pane.Bind("l", "lessons", "l"), m.walkLessons},
+		{pane.Bind("r", "review the queue", "r"), review(api.ReviewStandard)},
+		{pane.Bind("w", "weekly review", "w"), review(api.ReviewWeekly)},
+		{pane.Bind("s", "triage stale tasks", "s"), tidy(api.TidyStale)},
+		{pane.Bind("p", "prune", "p"), tidy(api.TidyPrune)},
+		{pane.Bind("b", "backlog", "b"), m.walkBacklog},
+		{pane.Bind("u", "undo the last habit", "u"), tidy(api.TidyUndo)},
+		{pane.Bind("h", "leave a hand-off", "h"), m.handOff},
+		{pane.Bind("v", "vitality", "v"), m.showVitality},
+	}
+}
+
+func (m *model) showHabits() tea.Cmd {
+	hints := m.status.Hints
+	d := &dialog{m: m, title: "habits", write: func(p *page) {
+		if p.list("Due", hints...); len(hints) == 0 {
+			p.text("", "Nothing is due.")
+		}
+	}}
+	for _, c := range m.habitCommands() {
+		d.choices = append(d.choices, choice{Binding: c.Binding, do: d.closing(c.do)})
+	}
+	return m.open(d)
+}
+
+func (m *model) capture() tea.Cmd {
+	return m.open(m.newPrompt("capture", "It goes to the inbox. No agent gets it before you triage it.",
+		sending(m, enterTo("capture"), api.Capture, func(words string) api.Message { return api.Message{Text: words} })))
+}
+
+func (m *model) snooze(row api.Row) tea.Cmd {
+	until := func(think bool) func(string) (api.Receipt, error) {
+		option := m.desk().Snooze(row.Key, "", think)
+		return func(date string) (api.Receipt, error) { return option.Send(m.ctx, []string{date}) }
+	}
+	return m.open(m.newPrompt("snooze", row.Title+"\nUntil when? As in: 2027-01-31, friday, 3d",
+		way{enterTo("snooze"), until(false)}, way{pane.Bind("ctrl+o", "then demand a yes or a no", "ctrl+o"), until(true)}))
+}
+
+func (m *model) runThree() tea.Cmd {
+	options := m.runOptions
+	options.RuleOf3 = true
+	return m.run(options)
+}
+
+func (m *model) pivot() tea.Cmd {
+	return m.askAll("pivot", []question{{Ask: "Away from which project or +tag?"}, {Ask: "To which?"}}, func(groups []string) tea.Cmd {
+		return m.tidy(api.Tidy{Kind: api.TidyPivot, From: groups[0], To: groups[1]})
+	})
+}
+
+func (m *model) handOff() tea.Cmd {
+	return m.askAll("hand-off", []question{{Ask: "What was done?"}, {Ask: "What comes next? Put ; between the steps."}}, func(answers []string) tea.Cmd {
+		return ask(m, api.Sleep, api.Handoff{Summary: answers[0], Next: strings.Split(answers[1], ";")}, func(receipt api.HandoffReceipt) tea.Cmd {
+			return m.say(pane.Notice{Text: text.Join(append([]string{"The next start shows the hand-off"}, receipt.Warnings...)...)})
+		})
+	})
+}
+
+func (m *model) showVitality() tea.Cmd {
+	return ask(m, api.CheckVitality, api.None{}, func(vitality api.Vitality) tea.Cmd {
+		return m.open(&dialog{m: m, title: "vitality", write: func(p *page) {
+			p.text("", text.Line(vitality.Message))
+			p.list("Warnings", vitality.Warnings...)
+		}})
+	})
+}
+
+func (m *model) reviewQueue(depth api.ReviewDepth) tea.Cmd {
+	return ask(m, api.ReviewQueue, api.ReviewQuery{Depth: depth}, func(review api.QueueReview) tea.Cmd {
+		m.feed.status.due = true
+		d := &dialog{m: m, title: string(depth) + " review", write: func(p *page) {
+			p.list("Warnings", review.Warnings...)
+			if handoff := review.Handoff; handoff != nil {
+				p.list("Last hand-off: "+text.Line(handoff.Summary), handoff.Next...)
+			}
+			for _, section := range review.Sections {
+				p.heading(fmt.Sprintf("%s (%d)", section.Name, len(section.Items)))
+				for _, item := range section.Items {
+					p.habitItem("  ", item)
+				}
+			}
+		}}
+		for _, c := range m.habitCommands() {
+			if strings.Contains("ilsp", c.Help().Key) {
+				d.choices = append(d.choices, choice{Binding: c.Binding, do: d.closing(c.do)})
+			}
+		}
+		return m.open(d)
+	})
+}
+
+func (p *page) habitItem(lead string, item api.Item) {
+	if item.Label != "" {
+		lead += p.theme.Accent.Render(text.Cut(text.Line(item.Label), 20)) + " "
+	}
+	p.item(lead, "", text.Join(text.Line(item.Title), text.Line(item.Note)))
+}
+
+// tidy shows a plan, and carries out just that plan when told to.
+func (m *model) tidy(request api.Tidy) tea.Cmd {
+	return ask(m, api.TidyQueue, request, func(plan api.TidyPlan) tea.Cmd {
+		d := &dialog{m: m, title: text.Line(plan.Title), write: func(p *page) {
+			p.text("", "This would change "+text.Plural(len(plan.Steps), "task")+".")
+			for _, step := range plan.Steps {
+				p.habitItem("  "+p.theme.Warn.Render(text.Fit(text.Line(step.Action), 11)), step.Item)
+			}
+			p.list("Warnings", plan.Warnings...)
+		}}
+		request.Confirm = plan.Subject
+		if len(plan.Steps) > 0 {
+			d.choices = []choice{{pane.Bind("y", "carry it out", "y"), d.closing(func() tea.Cmd { return ask(m, api.TidyQueue, request, m.tidied) }), true}}
+		}
+		return m.open(d)
+	})
+}
+
+func (m *model) tidied(plan api.TidyPlan) tea.Cmd {
+	m.feed.status.due = true
+	if plan.Alert != "" {
+		return m.open(&dialog{m: m, title: text.Line(plan.Title), write: func(p *page) { p.text(p.theme.Warn, text.Line(plan.Alert)) }})
+	}
+	return m.say(pane.Notice{Text: "Changed " + text.Plural(len(plan.Steps), "task") + "."})
+}
