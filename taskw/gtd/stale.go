@@ -103,6 +103,8 @@ func TriageStale(queue taskw.Snapshot, scope Scope, now time.Time, s Settings, f
 			decided = kept(Keep, "a gate", taskw.Change{})
 		case scope.Started(t):
 			decided = kept(Keep, "started", taskw.Change{})
+		case Resurfaced(t, now):
+			decided = kept(Keep, "waits for a yes or a no", taskw.Change{})
 		case pressing && (facts.Lower || strings.Contains(note(t, triagedNote), string(CloseSoon))):
 			decided = kept(Lower, fmt.Sprintf("priority %s but still not done, now %s", t.Priority, lowest), taskw.Change{Priority: &lowest})
 		case pressing:

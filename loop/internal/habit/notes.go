@@ -83,17 +83,20 @@ func dateIn(text string, zone *time.Location) (time.Time, bool) {
 	return at, err == nil
 }
 
-// parseNotes returns the lines since oldest that tell of an error. A line has the
-// date that it starts with, else that of its heading, else that of the file.
+// parseNotes returns the lines since oldest that tell of an error, and the bullets
+// under a title such as "Errors". A line has the date that it starts with, else
+// that of its heading, else that of the file.
 func parseNotes(text string, written, oldest time.Time, zone *time.Location) []gtd.Occurrence {
 	var seen []gtd.Occurrence
-	section, depth := written, 0
+	section, depth, ofErrors := written, 0, false
 	for line := range strings.Lines(text) {
 		line = gtd.OneLine(line, 2000)
 		lead := leadPattern.FindString(line)
 		words := line[len(lead):]
 		at, dated := dateIn(lead, zone)
+		failure, sentence := gtd.LooksLikeFailure(words), sentencePattern.MatchString(words)
 		if level := len(line) - len(strings.TrimLeft(line, "#")); level > 0 {
+			ofErrors = failure && !sentence
 			if date, ok := dateIn(line, zone); ok {
 				section, depth = date, level
 			} else if level <= depth {
@@ -105,7 +108,8 @@ func parseNotes(text string, written, oldest time.Time, zone *time.Location) []g
 		if !dated {
 			at = section
 		}
-		if !at.Before(oldest) && gtd.LooksLikeFailure(words) && sentencePattern.MatchString(words) {
+		listed := ofErrors && (strings.HasPrefix(line, "- ") || strings.HasPrefix(line, "* "))
+		if !at.Before(oldest) && sentence && (failure || listed) {
 			seen = append(seen, gtd.Sight(at, gtd.Error, strings.ReplaceAll(words, "**", "")))
 		}
 	}

@@ -1,0 +1,99 @@
+package pueue
+
+import (
+	"context"
+	"errors"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"taskwarden/e2e/daemon"
+	"taskwarden/e2e/need"
+)
+
+func scratch(t *testing.T) *Client {
+	t.Parallel()
+	program, config := daemon.Pueue(t)
+	return &Client{Program: program, Config: config}
+}
+
+func submit(t *testing.T, c *Client, label, dir, command string) int {
+	t.Helper()
+	id, err := c.Submit(t.Context(), label, dir, command)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return id
+}
+
+func TestResults(t *testing.T) {
+	c, dir := scratch(t), t.TempDir()
+	for command, want := range map[string]Result{
+		`printf '%s|' "a  b" "$(pwd)"`: {Passed: true, Output: "a  b|" + dir + "|"},
+		"echo broken >&2; exit 7":      {Exit: 7, Output: "broken"},
+	} {
+		if got, err := c.Wait(t.Context(), submit(t, c, command, dir, command)); err != nil || got != want {
+			t.Errorf("%s: got %+v, %v; want %+v", command, got, err, want)
+		}
+	}
+	got, err := c.Wait(t.Context(), submit(t, c, "long", dir, "seq 100000"))
+	if err != nil || !strings.HasSuffix(got.Output, "\n100000") || len(got.Output) > tailBytes {
+		t.Errorf("a long output gave %d bytes, %v", len(got.Output), err)
+	}
+}
+
+func TestALabelRunsOnceAcrossRestarts(t *testing.T) {
+	c, dir := scratch(t), t.TempDir()
+	first := submit(t, c, "job 1", dir, "echo ran >> log")
+	restarted := &Client{Program: c.Program, Config: c.Config}
+	if again := submit(t, restarted, "job 1", dir, "echo ran >> log"); again != first {
+		t.Errorf("it was queued as %d and as %d", first, again)
+	}
+	if _, err := restarted.Wait(t.Context(), first); err != nil {
+		t.Fatal(err)
+	}
+	if log, _ := os.ReadFile(filepath.Join(dir, "log")); string(log) != "ran\n" {
+		t.Errorf("the log reads %q", log)
+	}
+}
+
+func TestKillAndLoss(t *testing.T) {
+	c, dir := scratch(t), t.TempDir()
+	running, queued := submit(t, c, "a", dir, "touch begun; exec sleep 600"), submit(t, c, "b", dir, "touch never")
+	need.Eventually(t, "the command to start", func() bool { _, err := os.Stat(filepath.Join(dir, "begun")); return err == nil })
+	ended, cancel := context.WithCancel(t.Context())
+	cancel()
+	if _, err := c.Wait(ended, running); !errors.Is(err, context.Canceled) {
+		t.Errorf("a cancelled wait gave %v", err)
+	}
+	if err := errors.Join(c.Kill(t.Context(), queued), c.Kill(t.Context(), running)); err != nil {
+		t.Fatal(err)
+	}
+	if got, err := c.Wait(t.Context(), running); err != nil || got.Passed || !strings.Contains(got.Output, "Killed") {
+		t.Errorf("the killed command gave %+v, %v", got, err)
+	}
+	// The daemon gives the withdrawn task's id to the user's next one.
+	if _, err := c.call(t.Context(), "add", "true"); err != nil {
+		t.Fatal(err)
+	}
+	if _, err := c.Wait(t.Context(), queued); !errors.Is(err, ErrGone) {
+		t.Errorf("the withdrawn command gave %v", err)
+	}
+}
+
+func TestFailuresSayWhatToDo(t *testing.T) {
+	dir := t.TempDir()
+	config := filepath.Join(dir, "pueue.yml")
+	if err := os.WriteFile(config, []byte("shared:\n  pueue_directory: "+dir+"\n  unix_socket_path: "+dir+"/none\n"), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	for want, c := range map[string]*Client{
+		"`pueued -d` running": {Program: need.Program(t, "pueue"), Config: config},
+		"not installed":       {Program: "pueue-that-is-missing"},
+	} {
+		if _, err := c.Submit(t.Context(), "a", dir, "true"); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("got %v, want %q", err, want)
+		}
+	}
+}
