@@ -1,0 +1,78 @@
+// Command caller traces its arguments as a command and prints what it saw, so
+// that tests can run the tracer as another user or in another namespace.
+package main
+
+import (
+	"encoding/json"
+	"flag"
+	"fmt"
+	"io"
+	"log"
+	"os"
+	"os/exec"
+	"slices"
+
+	"taskwarden/bpf"
+	"taskwarden/tracer"
+)
+
+func main() {
+	runs := flag.Int("runs", 1, "run the command so many times, each in its own session")
+	brief := flag.Bool("brief", false, "add the samples up by kind and syscall")
+	stranger := flag.Int("arm", 0, "ask the helper for this process's children, and count records until stdin ends")
+	flag.Parse()
+	if *stranger != 0 {
+		arm(*stranger)
+		return
+	}
+	t := tracer.Open()
+	defer t.Close()
+	for range *runs {
+		var totals tracer.Totals
+		cmd := exec.Command(flag.Arg(0), flag.Args()[1:]...)
+		cmd.Stdin, cmd.Stdout, cmd.Stderr = os.Stdin, os.Stderr, os.Stderr
+		failure := ""
+		if err := t.Run(cmd, totals.Add); err != nil {
+			failure = err.Error()
+		}
+		profile := totals.Profile()
+		status, _ := os.ReadFile("/proc/self/status")
+		if *brief {
+			profile.Samples = byKind(profile.Samples)
+		}
+		must(json.NewEncoder(os.Stdout).Encode(struct {
+			tracer.Profile
+			Advice, Failure, Status string
+		}{profile, t.Advice(), failure, string(status)}))
+	}
+}
+
+func byKind(samples []tracer.Sample) []tracer.Sample {
+	var totals tracer.Totals
+	for part := range slices.Chunk(samples, 1) {
+		part[0].Path = ""
+		totals.Add(tracer.Profile{Samples: part})
+	}
+	return totals.Profile().Samples
+}
+
+// arm skips the tracer's own check of the parent, to reach the kernel's.
+func arm(pid int) {
+	probe, err := bpf.LoadThrough(tracer.HelperPath())
+	must(err)
+	session, err := probe.Begin()
+	must(err)
+	must(probe.Attach())
+	must(probe.Arm(bpf.Parent{PID: pid}, session))
+	fmt.Println("armed")
+	_, _ = io.Copy(io.Discard, os.Stdin)
+	records := 0
+	must(probe.Collect(func([]byte) { records++ }))
+	fmt.Println(records)
+}
+
+func must(err error) {
+	if err != nil {
+		log.Fatal(err)
+	}
+}

@@ -1,0 +1,85 @@
+// Loads and odd cases for the tests that check more than a list of calls.
+#include "workload.h"
+#include <time.h>
+
+static long now(void)
+{
+	struct timespec time;
+	clock_gettime(CLOCK_MONOTONIC, &time);
+	return time.tv_sec * 1000000000L + time.tv_nsec;
+}
+
+static int ascending(const void *a, const void *b) { return *(long *)a - *(long *)b; }
+
+// storm CALLS makes one-byte reads and writes, and prints what one took in
+// nanoseconds. The median of short rounds leaves out the time that other
+// processes had the CPU.
+TOOL(storm)
+{
+	enum { ROUND = 200 };
+	long rounds = atol(words[0]) / ROUND, *took = calloc(rounds, sizeof *took);
+	int zero = OPEN("/dev/zero", O_RDONLY), null = OPEN("/dev/null", O_WRONLY);
+	for (long round = 0; round < rounds; round++) {
+		long start = now();
+		for (int i = 0; i < ROUND / 2; i++) {
+			CALL(read, zero, buffer, 1);
+			CALL(write, null, buffer, 1);
+		}
+		took[round] = now() - start;
+	}
+	qsort(took, rounds, sizeof *took, ascending);
+	printf("%f\n", (double)took[rounds / 2] / ROUND);
+}
+
+// distinct COUNT looks for so many missing files.
+TOOL(distinct)
+{
+	for (long i = atol(words[0]); i > 0; i--) {
+		sprintf(buffer, "gone/some/deeper/folder/file-%07ld.go", i);
+		FAIL(ENOENT, faccessat, AT_FDCWD, buffer, F_OK);
+	}
+}
+
+// overflow COUNT is distinct while the parent, which reads the trace, is stopped.
+TOOL(overflow)
+{
+	MUST(kill(getppid(), SIGSTOP));
+	distinct();
+	MUST(kill(getppid(), SIGCONT));
+}
+
+// deep LEVELS NAME writes a file below so many folders of that name.
+TOOL(deep)
+{
+	for (int i = atoi(words[0]); i > 0; i--) {
+		CALL(mkdirat, AT_FDCWD, words[1], 0755);
+		CALL(chdir, words[1]);
+	}
+	CALL(write, OPEN("leaf", O_CREAT | O_WRONLY), buffer, 1);
+}
+
+// blocked MILLISECONDS waits on a pipe for at least that long.
+TOOL(blocked)
+{
+	int ends[2];
+	MUST(pipe(ends));
+	if (!MUST(fork())) {
+		// State S: the parent is in its read.
+		sprintf(buffer, "/proc/%d/stat", getppid());
+		for (int stat = OPEN(buffer, O_RDONLY); !strstr(buffer, ") S ");)
+			CALL(pread64, stat, buffer, 99, 0L);
+		usleep(atoi(words[0]) * 1000);
+		_exit(CALL(write, ends[1], buffer, 1) != 1);
+	}
+	CALL(read, ends[0], buffer, 1);
+	MUST(wait(NULL));
+}
+
+#ifdef __x86_64__
+// In the 32-bit table, number 20 is getpid; in ours it is writev.
+TOOL(call_32_bit)
+{
+	long number = 20;
+	asm volatile("int $0x80" : "+a"(number) : : "memory");
+}
+#endif
