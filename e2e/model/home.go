@@ -72,6 +72,7 @@ func (s *Server) Login(home string) []string {
 		// Whatever a CLI asks of its vendor goes to this server too, which refuses it.
 		"HTTPS_PROXY=" + s.url, "NO_PROXY=127.0.0.1",
 		"ANTHROPIC_BASE_URL=" + s.url, "CLAUDE_CODE_MAX_RETRIES=0", "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC=1", "DISABLE_AUTOUPDATER=1",
+		"AMP_URL=" + s.url, "AMP_SKIP_UPDATE_CHECK=1",
 		"GOOGLE_GEMINI_BASE_URL=" + s.url,
 		"OPENCODE_DISABLE_MODELS_FETCH=1", "OPENCODE_DISABLE_AUTOUPDATE=1", "OPENCODE_DISABLE_LSP_DOWNLOAD=1",
 		"OPENCODE_DISABLE_DEFAULT_PLUGINS=1", "npm_config_offline=true",

@@ -115,6 +115,8 @@ func Start(tb testing.TB, script Script) *Server {
 	for _, p := range []protocol{anthropic, responses, gemini, chat} {
 		mux.HandleFunc("POST "+p.route, func(w http.ResponseWriter, r *http.Request) { s.serve(p, w, r) })
 	}
+	// Amp's service cannot be scripted, beyond refusing a login.
+	mux.HandleFunc("POST /api/internal", func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(http.StatusUnauthorized) })
 	server := httptest.NewServer(mux)
 	tb.Cleanup(func() {
 		server.CloseClientConnections()

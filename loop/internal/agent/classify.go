@@ -14,7 +14,7 @@ func classify(status int, message string) Failure {
 		return UsageLimit
 	case status == http.StatusUnauthorized, status == http.StatusPaymentRequired, status == http.StatusForbidden,
 		mentions(message, "api key", "not logged in", "log in again", "sign in again", "unauthorized", "authentication",
-			"credit balance", "paid credits", "insufficient_quota", "billing details"):
+			"credit balance", "paid credits", "out of credits", "insufficient_quota", "billing details"):
 		return Auth
 	case status == http.StatusRequestTimeout, status == http.StatusTooManyRequests, status >= http.StatusInternalServerError,
 		mentions(message, "overloaded", "high demand", "at capacity", "rate limit", "fetch failed", "connection", "unable to connect",

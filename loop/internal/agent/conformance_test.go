@@ -57,12 +57,12 @@ func TestConformance(t *testing.T) {
 
 type conformance struct {
 	vendor
-	*bench
+	*rig
 	server *model.Server
 }
 
 func newConformance(t *testing.T, v vendor) conformance {
-	c := conformance{v, newBench(t), model.Start(t, nil)}
+	c := conformance{v, newRig(t), model.Start(t, nil)}
 	bin := t.TempDir()
 	c.server.Install(bin, v.name)
 	for _, variable := range append(c.server.Login(c.home), "PATH="+bin+":/usr/bin:/bin") {

@@ -81,15 +81,14 @@ func (r *lineReader) scan(p []byte) {
 func (r *lineReader) scanString(p []byte) int {
 	n := 0
 	for r.inString && n < len(p) {
-		switch {
-		case r.escaped:
-			r.escaped = false
-		case p[n] == '\\':
-			r.escaped = true
-		case p[n] == '"':
-			r.inString = false
+		text, _, quoted := bytes.Cut(p[n:], []byte(`"`))
+		// An odd run of backslashes escapes what follows it.
+		unslashed := len(bytes.TrimRight(text, `\`))
+		r.escaped = (unslashed == 0 && r.escaped) != ((len(text)-unslashed)%2 == 1)
+		if n += len(text); quoted {
+			r.inString, r.escaped = r.escaped, false
+			n++
 		}
-		n++
 	}
 	r.keep(p[:n])
 	if size := len(r.line) - r.start; r.dropTo == 0 && size > stringHead+2*stringTail {

@@ -19,6 +19,22 @@ import (
 	"taskwarden/loop/internal/sandbox"
 )
 
+// TestMain keeps the adapters away from the user's own agent folders.
+func TestMain(m *testing.M) {
+	home, err := os.MkdirTemp("", "home")
+	if err != nil {
+		panic(err)
+	}
+	defer os.RemoveAll(home)
+	for _, variable := range os.Environ() {
+		if name, _, _ := strings.Cut(variable, "="); name != "PATH" && name != "CI" && !strings.HasPrefix(name, "TASKWARDEN_TEST_") {
+			os.Unsetenv(name)
+		}
+	}
+	os.Setenv("HOME", home)
+	m.Run()
+}
+
 const taskID = "5f0c1a52-8a3e-4b7e-9d11-3c2b7a6e4f90"
 
 func summary(status string) string {
@@ -29,8 +45,8 @@ func verdict(value string) string {
 	return "<!-- AGENT_REVIEW_START -->\n{\"verdict\": " + value + "}\n<!-- AGENT_REVIEW_END -->"
 }
 
-// bench runs agents as the supervisor does: under a keeper, inside the sandbox.
-type bench struct {
+// rig runs agents as the supervisor does: under a keeper, inside the sandbox.
+type rig struct {
 	home, dir, temp string
 	keeper          *proc.Keeper
 	unconfined      bool
@@ -39,18 +55,18 @@ type bench struct {
 	transcript []api.Entry
 }
 
-func newBench(t *testing.T) *bench {
+func newRig(t testing.TB) *rig {
 	// Short paths, since CLIs make sockets in them; not under /tmp, which Codex treats specially.
 	root, err := os.MkdirTemp("/var/tmp", "tw")
 	check(t, err)
-	b := &bench{home: root + "/home", dir: root + "/work", temp: root + "/temp", keeper: proc.NewKeeper(proc.Options{})}
+	r := &rig{home: root + "/home", dir: root + "/work", temp: root + "/temp", keeper: proc.NewKeeper(proc.Options{})}
 	t.Cleanup(func() {
-		check(t, b.keeper.Close())
+		check(t, r.keeper.Close())
 		check(t, os.RemoveAll(root))
 	})
-	check(t, os.Mkdir(b.home, 0o700))
-	check(t, os.Mkdir(b.dir, 0o700))
-	return b
+	check(t, os.Mkdir(r.home, 0o700))
+	check(t, os.Mkdir(r.dir, 0o700))
+	return r
 }
 
 type confined struct {
@@ -63,28 +79,28 @@ func (c confined) Start(ctx context.Context, spec proc.Spec) (*proc.Process, err
 	return c.keeper.Start(ctx, spec)
 }
 
-func (b *bench) run(t *testing.T, settings agent.Settings, req agent.Request) agent.Outcome {
+func (r *rig) run(t testing.TB, settings agent.Settings, req agent.Request) agent.Outcome {
 	t.Helper()
-	return b.runUntil(t.Context(), t, settings, req)
+	return r.runUntil(t.Context(), t, settings, req)
 }
 
-func (b *bench) runUntil(ctx context.Context, t *testing.T, settings agent.Settings, req agent.Request) agent.Outcome {
+func (r *rig) runUntil(ctx context.Context, t testing.TB, settings agent.Settings, req agent.Request) agent.Outcome {
 	t.Helper()
 	a, err := agent.New(settings)
 	check(t, err)
 	rules, err := sandbox.Build(sandbox.Settings{}, sandbox.Layout{
-		Workspace: b.dir, Temp: b.temp, State: a.StatePaths(), ReadOnly: req.ReadOnly, Unconfined: b.unconfined,
-		Env: []string{"HOME=" + b.home},
+		Workspace: r.dir, Temp: r.temp, State: a.StatePaths(), ReadOnly: req.ReadOnly, Unconfined: r.unconfined,
+		Env: []string{"HOME=" + r.home},
 	})
 	check(t, err)
 	req.Phase, req.Timeout = cmp.Or(req.Phase, api.StepImplement), cmp.Or(req.Timeout, 2*time.Minute)
-	req.Task, req.Dir, req.TempDir, req.Sandboxed = taskID, b.dir, b.temp, !rules.Off
+	req.Task, req.Dir, req.TempDir, req.Sandboxed = taskID, r.dir, r.temp, !rules.Off
 
-	b.mu.Lock()
-	b.transcript = nil
-	b.mu.Unlock()
-	out := a.Run(ctx, req, confined{b.keeper, rules}, b.record)
-	if log := b.text(api.EntryLog); log != "" {
+	r.mu.Lock()
+	r.transcript = nil
+	r.mu.Unlock()
+	out := a.Run(ctx, req, confined{r.keeper, rules}, r.record)
+	if log := r.text(api.EntryLog); log != "" {
 		t.Cleanup(func() {
 			if t.Failed() {
 				t.Logf("the agent's log: %.3000s", log)
@@ -95,23 +111,23 @@ func (b *bench) runUntil(ctx context.Context, t *testing.T, settings agent.Setti
 }
 
 // record keeps the start of a transcript, so that a flood does not fill the test's memory.
-func (b *bench) record(e api.Entry) {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	if len(b.transcript) < 200 {
-		b.transcript = append(b.transcript, e)
+func (r *rig) record(e api.Entry) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if len(r.transcript) < 200 {
+		r.transcript = append(r.transcript, e)
 	}
 }
 
-func (b *bench) entries(kind api.EntryKind) []api.Entry {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	return slices.DeleteFunc(slices.Clone(b.transcript), func(e api.Entry) bool { return e.Kind != kind })
+func (r *rig) entries(kind api.EntryKind) []api.Entry {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return slices.DeleteFunc(slices.Clone(r.transcript), func(e api.Entry) bool { return e.Kind != kind })
 }
 
-func (b *bench) text(kind api.EntryKind) string {
+func (r *rig) text(kind api.EntryKind) string {
 	var text strings.Builder
-	for _, e := range b.entries(kind) {
+	for _, e := range r.entries(kind) {
 		text.WriteString(e.Text)
 	}
 	return text.String()
@@ -119,14 +135,14 @@ func (b *bench) text(kind api.EntryKind) string {
 
 // await holds the model back until the transcript shows the text. An adapter that
 // does not stream runs into its timeout.
-func (b *bench) await(ctx context.Context, kind api.EntryKind, text string) {
-	for ctx.Err() == nil && !strings.Contains(b.text(kind), text) {
+func (r *rig) await(ctx context.Context, kind api.EntryKind, text string) {
+	for ctx.Err() == nil && !strings.Contains(r.text(kind), text) {
 		time.Sleep(5 * time.Millisecond)
 	}
 }
 
 // onlyWith returns a PATH that has just these programs of the present one.
-func onlyWith(t *testing.T, programs ...string) string {
+func onlyWith(t testing.TB, programs ...string) string {
 	bin := t.TempDir()
 	for _, program := range programs {
 		path, err := exec.LookPath(program)
@@ -136,14 +152,14 @@ func onlyWith(t *testing.T, programs ...string) string {
 	return bin
 }
 
-func wantCompleted(t *testing.T, out agent.Outcome) {
+func wantCompleted(t testing.TB, out agent.Outcome) {
 	t.Helper()
 	if out.Failure != agent.None || out.Summary == nil || out.Summary.Status != agent.Completed {
 		t.Fatalf("got %.2000v, want a completed summary", fmt.Sprintf("%+v", out))
 	}
 }
 
-func wantEnded(t *testing.T, pidFile string) {
+func wantEnded(t testing.TB, pidFile string) {
 	t.Helper()
 	pid, err := os.ReadFile(pidFile)
 	check(t, err)

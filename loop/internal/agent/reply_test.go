@@ -1,0 +1,197 @@
+package agent
+
+import (
+	"bytes"
+	"encoding/json"
+	"os"
+	"path/filepath"
+	"reflect"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+	"unicode/utf8"
+
+	"taskwarden/loop/api"
+	"taskwarden/loop/internal/proc"
+)
+
+func marked(name, body string) string {
+	return "<!-- AGENT_" + name + "_START -->\n" + body + "\n<!-- AGENT_" + name + "_END -->\n"
+}
+
+// read feeds an adapter its CLI's stdout in pieces of the given size.
+func read(a *adapter, req Request, stdout []byte, size int, emit func(api.Entry)) Outcome {
+	r := newRun(a, req, emit, func() {})
+	for piece := range slices.Chunk(stdout, size) {
+		r.readStdout(piece)
+	}
+	return r.finish(proc.Exit{}, false)
+}
+
+func readReply(phase api.Step, text string) Outcome {
+	req := Request{Phase: phase, Task: "T1", Prompt: marked("SUMMARY", `{"taskId": "T1", "status": "partial"}`)}
+	return read(&command, req, []byte(text), 7, func(api.Entry) {})
+}
+
+func TestSummaries(t *testing.T) {
+	const body = `{"taskId": "T1", "status": "completed"}`
+	good := marked("SUMMARY", body)
+	for text, problem := range map[string]string{
+		good:                           "",
+		strings.TrimSpace(good):        "",
+		"\ufeff" + good + "Goodbye.\n": "",
+		strings.ReplaceAll(good, "\n", " \r\n  "):                                "",
+		marked("SUMMARY", "```json\n"+body+"\n```"):                              "",
+		marked("SUMMARY", `{"TaskID": "t1", "status": " Completed", "new": 1}`):  "",
+		marked("SUMMARY", `{"taskId": "T1", "status": "failed"}`) + good:         "",
+		good + marked("SUMMARY", `{"taskId": "T2", "status": "failed"}`):         "",
+		good + marked("SUMMARY", "{\"taskId\":\"T1\",\n\"status\":\"partial\"}"): "",
+
+		"As in " + good:           "no block",
+		marked("REVIEW", body):    "no block",
+		good[:len(good)-10]:       "has no line",
+		marked("SUMMARY", "done"): "not valid JSON",
+		marked("SUMMARY", "[]"):   "not a JSON object",
+		good + marked("SUMMARY", `{"taskId": "T1", "status": `):                  "not valid JSON",
+		marked("SUMMARY", `{"status": "completed"}`):                             `lacks "taskId"`,
+		marked("SUMMARY", `{"taskId": "T2", "status": "completed"}`):             "another task",
+		marked("SUMMARY", `{"taskId": "T1", "status": "done"}`):                  `status is "done"`,
+		marked("SUMMARY", `{"taskId": "T1", "status": "completed", "notes": 1}`): `"notes" must not be a JSON number`,
+		marked("SUMMARY", body+strings.Repeat(" ", maxBlock)):                    "over 256 KiB",
+	} {
+		out := readReply(api.StepFix, text)
+		if counts := out.Summary != nil && out.Summary.Status == Completed; counts != (problem == "") || !strings.Contains(out.Problem, problem) {
+			t.Errorf("%.200q gave %+v and %q, want %q", text, out.Summary, out.Problem, problem)
+		}
+	}
+}
+
+func TestShortfall(t *testing.T) {
+	for want, s := range map[string]Summary{
+		"": {Status: Completed, Criteria: Criteria{Total: 2, Met: 2}},
+		"the agent met 1 of 2 criteria and failed 0":  {Status: Completed, Criteria: Criteria{Total: 2, Met: 1}},
+		"the agent met 0 of 0 criteria and failed 1":  {Status: Completed, Criteria: Criteria{Failed: 1}},
+		`the agent reported "partial"`:                {Status: Partial},
+		`the agent reported "failed": no disk; no db`: {Status: Failed, Errors: []string{"no disk", "no db"}},
+	} {
+		if got := s.Shortfall(); got != want {
+			t.Errorf("got %q, want %q", got, want)
+		}
+	}
+}
+
+func TestVerdicts(t *testing.T) {
+	approveWith := func(severity string) string {
+		return `{"verdict": "approve", "comments": [{"file": "a.go", "line": 3, "severity": "` + severity + `", "text": "Hm."}]}`
+	}
+	with := func(approved bool, severity api.Severity) *Verdict {
+		return &Verdict{approved, []api.Comment{{File: "a.go", Line: 3, Severity: severity, Text: "Hm."}}}
+	}
+	for body, want := range map[string]*Verdict{
+		`{"verdict": "Approve"}`: {Approved: true},
+		approveWith("NIT"):       with(true, api.Nit),
+		approveWith("minor"):     with(false, api.Minor),
+		approveWith("critical"):  with(false, api.Major),
+
+		`{}`: nil, `null`: nil, `approve`: nil,
+		`{"verdict": "approve|changes"}`:                     nil,
+		`{"verdict": "changes"}`:                             nil,
+		`{"verdict": "approve", "comments": [{"line": 1}]}`:  nil,
+		`{"verdict": "approve", "comments": "a grave flaw"}`: nil,
+		`{"verdict": "approve", "taskId": "T2"}`:             nil,
+	} {
+		if out := readReply(api.StepReview, marked("REVIEW", body)); !reflect.DeepEqual(out.Verdict, want) || (out.Problem == "") != (want != nil) {
+			t.Errorf("%s gave %+v and %q", body, out.Verdict, out.Problem)
+		}
+	}
+	if out := readReply(api.StepReview, marked("REVIEW", `{"verdict": "approve"}`)+marked("REVIEW", `{"verdict": "chan`)); out.Verdict != nil {
+		t.Error("garbled second thoughts left the approval standing")
+	}
+}
+
+func TestPlanAndSweepBlocksArePassedOn(t *testing.T) {
+	for phase, name := range map[api.Step]string{api.StepPlan: "PLAN", api.StepSweep: "SWEEP"} {
+		if out := readReply(phase, marked(name, `{"items": [1]}`)); string(out.Block) != `{"items":[1]}` {
+			t.Errorf("%s gave %+v", phase, out)
+		}
+		if out := readReply(phase, marked(name, `[1]`)); out.Block != nil || out.Problem == "" {
+			t.Errorf("%s took a list: %+v", phase, out)
+		}
+	}
+}
+
+func TestCodexResetIsLocalTime(t *testing.T) {
+	now := time.Date(2026, 12, 25, 10, 0, 0, 0, time.FixedZone("east", 8*3600))
+	if got, want := codexReset("or try again at 1:00 PM.", now), now.Add(3*time.Hour+time.Minute); !got.Equal(want) {
+		t.Errorf("got %v, want %v", got, want)
+	}
+	if got := codexReset("try again later", now); !got.IsZero() {
+		t.Errorf("got %v from no time", got)
+	}
+}
+
+// However a stream is cut into reads, it means the same.
+func FuzzStreams(f *testing.F) {
+	files, _ := filepath.Glob("testdata/*.jsonl")
+	for _, file := range files {
+		stream, _ := os.ReadFile(file)
+		name, _, _ := strings.Cut(filepath.Base(file), "-")
+		f.Add(uint8(slices.Index(Names(), name)), stream, uint8(2))
+	}
+	f.Add(uint8(len(adapters)-1), []byte("é\r\n"+marked("SUMMARY", `{"taskId": "T1", "status": "completed"}`)), uint8(0))
+	f.Fuzz(func(t *testing.T, which uint8, stream []byte, size uint8) {
+		a, req := adapters[int(which)%len(adapters)], Request{Phase: api.StepImplement, Task: "T1"}
+		bounded := func(e api.Entry) {
+			if len(e.Text) > api.MaxEntryText || len(e.Title) > maxTitle || e.Kind == api.EntryText && utf8.Valid(stream) && !utf8.ValidString(e.Text) {
+				t.Errorf("a bad entry: %+v", e)
+			}
+		}
+		whole, cut := read(a, req, stream, len(stream)+1, bounded), read(a, req, stream, int(size)+1, bounded)
+		whole.ResetAt, cut.ResetAt = time.Time{}, time.Time{}
+		if !reflect.DeepEqual(whole, cut) {
+			t.Errorf("whole: %+v\ncut:   %+v", whole, cut)
+		}
+		if whole.Summary != nil && whole.Failure != None || !validSession(whole.Session) || whole.Usage.InputTokens < 0 || whole.Usage.USD < 0 {
+			t.Errorf("a bad outcome: %+v", whole)
+		}
+	})
+}
+
+func FuzzVerdict(f *testing.F) {
+	f.Add(`{"verdict": "approve", "comments": [{"severity": "nit", "text": "x"}]}`)
+	f.Add("```\n{\"verdict\": \"changes\"}\n```")
+	f.Fuzz(func(t *testing.T, body string) {
+		out := readReply(api.StepReview, marked("REVIEW", body))
+		if (out.Verdict == nil) == (out.Problem == "") {
+			t.Fatalf("got %+v", out)
+		}
+		if v := out.Verdict; v != nil && v.Approved && slices.ContainsFunc(v.Comments, func(c api.Comment) bool { return c.Severity != api.Nit }) {
+			t.Errorf("approved with %+v", v.Comments)
+		}
+	})
+}
+
+// A line stays JSON, and a shortened string keeps both its ends.
+func FuzzLongLines(f *testing.F) {
+	f.Add(`a"\`, uint16(9), uint16(4096))
+	f.Add("\x01é😀\n", uint16(60000), uint16(1001))
+	f.Add(`\\\"`, uint16(65535), uint16(32))
+	f.Fuzz(func(t *testing.T, piece string, times, size uint16) {
+		type event struct{ Text, After string }
+		var got event
+		text := "start" + strings.Repeat(strings.ToValidUTF8(head(piece, 8), ""), 4*int(times)) + "end"
+		line, _ := json.Marshal(event{text, "kept"})
+		r := lineReader{deliver: func(line []byte) {
+			if err := json.Unmarshal(line, &got); err != nil || len(line) > lineBudget {
+				t.Fatalf("%d bytes: %v", len(line), err)
+			}
+		}}
+		for chunk := range slices.Chunk(append(bytes.Clone(line), '\n'), int(size)+1) {
+			r.write(chunk)
+		}
+		if got.After != "kept" || !strings.HasPrefix(got.Text, "start") || !strings.HasSuffix(got.Text, "end") || len(line) < stringTail && got.Text != text {
+			t.Errorf("%.100q became %.100q", text, got)
+		}
+	})
+}
