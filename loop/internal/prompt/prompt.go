@@ -14,11 +14,13 @@ import (
 	"strings"
 	"syscall"
 	"text/template"
+	"unicode/utf8"
 
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 
 	"taskwarden/loop/api"
+	"taskwarden/taskw"
 )
 
 // Folder holds a project's own templates, each named PHASE.md.
@@ -59,12 +61,40 @@ func Render(root string, phase api.Step, data Data) (string, error) {
 // Check reports the first of a project's templates that cannot be used, so that
 // it is found before an agent is paid.
 func Check(root string) error {
+	var names []string
 	for _, phase := range Phases() {
-		if _, err := Render(root, phase, Data{}); err != nil {
-			return err
+		names = append(names, string(phase)+".md")
+		for _, data := range []Data{{}, sample(false), sample(true)} {
+			if _, err := Render(root, phase, data); err != nil {
+				return err
+			}
+		}
+	}
+	entries, _ := os.ReadDir(filepath.Join(root, Folder)) // Most projects have none.
+	for _, entry := range entries {
+		name := entry.Name()
+		if strings.EqualFold(filepath.Ext(name), ".md") && name[0] != '.' && !strings.EqualFold(name, "README.md") && !slices.Contains(names, name) {
+			return fmt.Errorf("%s would never be used: name it one of %s", filepath.Join(root, Folder, name), strings.Join(names, ", "))
 		}
 	}
 	return nil
+}
+
+// sample leaves nothing empty, so that a template's every branch is tried.
+func sample(resumed bool) Data {
+	const x = "x"
+	some := []string{x}
+	return Data{
+		Task: taskw.Task{
+			UUID: x, Description: x, Project: x, Priority: x, Brainpower: x, Spec: x,
+			Tags: some, Files: some, Criteria: some, Annotations: []taskw.Annotation{{Text: x}},
+		},
+		Goal: x, Notes: x, Diff: x, Base: x, Failure: x, Report: x, Evidence: x, Resumed: resumed, AskSplit: true,
+		CheckCommands: some, Lessons: some, Messages: some, Conflicts: some, Problems: some, Known: some,
+		Dependencies: []Dependency{{x, x}},
+		Checks:       []api.Check{{Command: x, Excerpt: x, Log: x}},
+		Comments:     []api.Comment{{Text: x, File: x}, {Text: x, Answer: &api.Answer{Text: x}}},
+	}
 }
 
 func render(path, name string, v view) (string, error) {
@@ -89,7 +119,31 @@ func render(path, name string, v view) (string, error) {
 	if prompt == "" {
 		return "", errors.New("it gives an empty prompt")
 	}
+	// No reply would count if an override forgot to ask for the block.
+	if part := replyPart(v.Phase); part != "" && !markerLine.MatchString(prompt) {
+		out.Reset()
+		if err := all.ExecuteTemplate(&out, part, v); err != nil {
+			return "", err
+		}
+		prompt += out.String()
+	}
 	return prompt + "\n", nil
+}
+
+// replyPart names the template that asks for a phase's block.
+func replyPart(phase api.Step) string {
+	switch phase {
+	case api.StepReview:
+		return "verdict"
+	case api.StepPlan:
+		return "tasks"
+	case api.StepSweep:
+		return "items"
+	case api.StepAnswer:
+		return ""
+	default:
+		return "summary"
+	}
 }
 
 func readTemplate(path string) (string, error) {
@@ -108,6 +162,9 @@ func readTemplate(path string) (string, error) {
 	}
 	defer file.Close()
 	raw, err := io.ReadAll(transform.NewReader(file, unicode.BOMOverride(transform.Nop)))
+	if !utf8.Valid(raw) || slices.Contains(raw, 0) {
+		return "", errors.New("it is not UTF-8 text")
+	}
 	return strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(string(raw)), err
 }
 
