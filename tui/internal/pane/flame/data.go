@@ -29,12 +29,8 @@ type Data struct {
 	files  []file
 }
 
-// Prepare does the heavy work on a profile for a pane whose user has changed
-// nothing. It may run on any goroutine.
-func Prepare(io api.IO) Data { return prepare(io, flame.Options{}, settings{}) }
-
-// Preparer returns Prepare for the pane's present choices, which spares Set
-// from doing the work over.
+// Preparer returns the function that does the heavy work on a profile, for the
+// user's present choices. That function may run on any goroutine.
 func (p *Pane) Preparer() func(api.IO) Data {
 	base, chosen := p.base, p.settings
 	return func(io api.IO) Data { return prepare(io, base, chosen) }
