@@ -5,6 +5,7 @@ package text
 
 import (
 	"strings"
+	"unicode"
 	"unicode/utf8"
 )
 
@@ -61,6 +62,8 @@ func clean(s string, lineEnd rune) string {
 			r = '␡'
 		case deceptive(r):
 			r = utf8.RuneError
+		case unsteady(r, s[i:]):
+			continue
 		}
 		b.WriteRune(r)
 		column++
@@ -77,8 +80,19 @@ func printableASCII(s string) bool {
 	return true
 }
 
-// deceptive reports the C1 controls and the marks that reorder text.
+// unsteady reports what restyles or joins emoji. Terminals disagree on the width
+// of the result, and agree on that of the parts.
+func unsteady(r rune, from string) bool {
+	if rest, joiner := strings.CutPrefix(from, "\u200d"); joiner {
+		next, _ := utf8.DecodeRuneInString(rest)
+		return !unicode.IsLetter(next)
+	}
+	return r == 0xfe0e || r == 0xfe0f || 0x1f3fb <= r && r <= 0x1f3ff
+}
+
+// deceptive reports the C1 controls, the marks that reorder text, and the tag
+// characters, which an agent reads and a person cannot see.
 func deceptive(r rune) bool {
 	return 0x80 <= r && r <= 0x9f || r == 0x61c || r == 0x200e || r == 0x200f ||
-		0x202a <= r && r <= 0x202e || 0x2066 <= r && r <= 0x2069
+		0x202a <= r && r <= 0x202e || 0x2066 <= r && r <= 0x2069 || 0xe0000 <= r && r <= 0xe007f
 }

@@ -19,7 +19,15 @@ func Cut(s string, width int) string {
 	if width <= 0 {
 		return ""
 	}
-	return ansi.Truncate(s, width, "…")
+	if Width(s) <= width {
+		return s
+	}
+	cut := ansi.Truncate(s, width, "…")
+	// Truncate and Width differ on a few clusters that start with an ASCII character.
+	for less := width - 1; Width(cut) > width; less-- {
+		cut = ansi.Truncate(s, less, "…")
+	}
+	return cut
 }
 
 // CutLeft is Cut for a path: it keeps the end.

@@ -14,6 +14,7 @@ func TestWording(t *testing.T) {
 		{text.Line("a\x1b[2Jb\a"), "a␛[2Jb␇"},
 		{text.Line("one\r\ntwo\rthree"), "one two three"},
 		{text.Line("a\tb\u202ec\xff"), "a   b�c�"},
+		{text.Line("⚠️ 👍🏽 👩\u200d👧 a\U000e0041"), "⚠ 👍 👩👧 a�"},
 		{text.Block("one\r\n\ttwo\r"), "one\n    two\n"},
 		{text.Output("\x1b[1;31mFAIL\x1b[0m \x1b[2J"), "FAIL ␛[2J"},
 		{text.Cut("日本語です", 6), "日本…"},
