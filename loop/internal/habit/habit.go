@@ -6,6 +6,7 @@ package habit
 import (
 	"context"
 	"errors"
+	"slices"
 	"sync"
 	"time"
 
@@ -98,6 +99,26 @@ func (h *Habits) pending(queue taskw.Snapshot, id string, reach api.Reach) (task
 		return t, api.Errorf(api.ExitUsage, "task %s is not of the project %s; add --all-projects to reach it", gtd.Label(t), h.env.Project)
 	}
 	return t, api.Errorf(api.ExitUsage, "task %s is not a +agent task of the project %s; add --mine --all-projects to reach it", gtd.Label(t), h.env.Project)
+}
+
+// write makes the changes, and returns the tasks as they then are. A `task` of the
+// user's that runs at that moment can overwrite ours, so what is missing is redone.
+func (h *Habits) write(ctx context.Context, changes ...taskw.Change) (map[string]taskw.Task, error) {
+	// A client that goes away must not leave a plan half carried out.
+	ctx = context.WithoutCancel(ctx)
+	var tasks map[string]taskw.Task
+	for try := 0; try < 2 && len(changes) > 0; try++ {
+		if err := h.env.Queue.Apply(ctx, changes...); err != nil {
+			return nil, err
+		}
+		queue, err := h.env.Queue.Read(ctx)
+		if err != nil {
+			return nil, err
+		}
+		tasks = byUUID(queue.Tasks)
+		changes = slices.DeleteFunc(slices.Clone(changes), func(c taskw.Change) bool { return c.MetBy(tasks[c.UUID]) })
+	}
+	return tasks, nil
 }
 
 func (h *Habits) notify(ctx context.Context, message string) error {

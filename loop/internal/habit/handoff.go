@@ -3,6 +3,7 @@ package habit
 import (
 	"context"
 	"errors"
+	"fmt"
 	"os/exec"
 	"regexp"
 	"strings"
@@ -71,4 +72,12 @@ func (h *Habits) Wake() (string, error) {
 		return "", err
 	}
 	return h.describe(*known.Handoff), stateFile.update(h, func(s *state) { s.Woken = true })
+}
+
+func (h *Habits) describe(handoff api.Handoff) string {
+	text := fmt.Sprintf("Hand-off of %s: %s. Next: %s.", h.local(handoff.At), strings.TrimRight(handoff.Summary, "."), strings.Join(handoff.Next, "; "))
+	if len(handoff.Blocked) > 0 {
+		text += " Blocked: " + strings.Join(handoff.Blocked, "; ") + "."
+	}
+	return text
 }

@@ -15,8 +15,8 @@ func (h *Habits) capture(ctx context.Context, in api.Message) (api.Receipt, erro
 		return api.Receipt{}, err
 	}
 	id := h.env.Queue.NewID(in.Text)
-	err := h.env.Queue.Apply(ctx, gtd.Capture(id, in.Text, h.env.Now()))
-	return api.Receipt{Message: "Captured " + gtd.Label(taskw.Task{UUID: id}) + ".", Task: id}, err
+	tasks, err := h.write(ctx, gtd.Capture(id, in.Text, h.env.Now()))
+	return api.Receipt{Message: "Captured task " + gtd.Label(tasks[id]) + ".", Task: id}, err
 }
 
 func (h *Habits) inbox(ctx context.Context, reach api.Reach) ([]api.Item, error) {

@@ -46,8 +46,8 @@ func (h *Habits) file(ctx context.Context, kind gtd.LessonKind, text string) (ap
 		}
 	}
 	id := h.env.Queue.NewID(text)
-	err = h.env.Queue.Apply(ctx, gtd.Learn(id, h.env.Project, kind, text, h.env.Now()))
-	return api.Receipt{Message: fmt.Sprintf("Filed lesson %s under %s.", gtd.Label(taskw.Task{UUID: id}), gtd.LessonProject), Task: id}, err
+	tasks, err := h.write(ctx, gtd.Learn(id, h.env.Project, kind, text, h.env.Now()))
+	return api.Receipt{Message: fmt.Sprintf("Filed lesson %s under %s.", gtd.Label(tasks[id]), gtd.LessonProject), Task: id}, err
 }
 
 // Lessons returns the accepted lessons for a task's prompt, the relevant ones

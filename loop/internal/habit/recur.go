@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"slices"
-	"strings"
 	"time"
 
 	"taskwarden/loop/api"
@@ -114,31 +113,24 @@ func (h *Habits) escalate(ctx context.Context) ([]api.Item, error) {
 	if err != nil {
 		return nil, err
 	}
-	tasks := byUUID(queue.Tasks)
 	var changes []taskw.Change
 	var signatures []string
 	for _, r := range due {
 		signatures = append(signatures, r.Signature)
 		if change, needed := gtd.Escalate(queue, h.env.Project, r, h.env.Now(), h.env.Settings, h.env.Queue.NewID); needed {
 			changes = append(changes, change)
-			note := fmt.Sprintf("seen %d times in %d days", r.Count, h.env.Settings.RecurDays)
-			filed = append(filed, item(change.ApplyTo(tasks[change.UUID]), note))
+			filed = append(filed, api.Item{UUID: change.UUID, Note: fmt.Sprintf("seen %d times in %d days", r.Count, h.env.Settings.RecurDays)})
 		}
 	}
-	if len(changes) > 0 {
-		if err := h.env.Queue.Apply(ctx, changes...); err != nil {
-			return nil, err
-		}
+	tasks, err := h.write(ctx, changes...)
+	if err != nil {
+		return nil, err
+	}
+	for i, lesson := range filed {
+		filed[i] = item(tasks[lesson.UUID], lesson.Note)
 	}
 	if err := sightingsFile.update(h, func(s *sightings) { s.Escalated = append(s.Escalated, signatures...) }); err != nil {
 		return nil, err
 	}
 	return filed, unread
-}
-
-func joinOr(list []string, none string) string {
-	if len(list) == 0 {
-		return none
-	}
-	return strings.Join(list, "; ")
 }

@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"slices"
-	"strings"
 	"time"
 
 	"taskwarden/loop/api"
@@ -184,12 +183,4 @@ func (h *Habits) Three(tasks []taskw.Task) ([]string, error) {
 		three = s.Three
 	})
 	return three, err
-}
-
-func (h *Habits) describe(handoff api.Handoff) string {
-	text := fmt.Sprintf("Hand-off of %s: %s. Next: %s.", h.local(handoff.At), strings.TrimRight(handoff.Summary, "."), joinOr(handoff.Next, ""))
-	if len(handoff.Blocked) > 0 {
-		text += " Blocked: " + joinOr(handoff.Blocked, "") + "."
-	}
-	return text
 }

@@ -9,6 +9,7 @@ import (
 	"path/filepath"
 	"regexp"
 	"slices"
+	"strings"
 	"sync"
 	"time"
 
@@ -108,7 +109,7 @@ func (h *Habits) sessionState(open []Focus) string {
 	if len(open) == 0 {
 		return ""
 	}
-	const width = 500
+	line := func(parts ...string) string { return cmp.Or(gtd.OneLine(strings.Join(parts, "; "), 500), "none") }
 	f := open[len(open)-1]
 	loops, blockers := slices.Clone(f.OpenLoops), slices.Clone(f.Blockers)
 	for _, other := range open[:len(open)-1] {
@@ -119,6 +120,5 @@ func (h *Habits) sessionState(open []Focus) string {
 		}
 	}
 	return fmt.Sprintf("[%s] Focus: %s (#%s)\nLast action: %s\nOpen loops: %s\nBlockers: %s\n",
-		h.local(h.env.Now()), gtd.OneLine(f.Task.Description, width), gtd.Label(f.Task),
-		cmp.Or(gtd.OneLine(f.LastAction, width), "none"), gtd.OneLine(joinOr(loops, "none"), width), gtd.OneLine(joinOr(blockers, "none"), width))
+		h.local(h.env.Now()), line(f.Task.Description), gtd.Label(f.Task), line(f.LastAction), line(loops...), line(blockers...))
 }

@@ -48,8 +48,7 @@ func (h *Habits) apply(ctx context.Context, habit string, queue taskw.Snapshot, 
 	if err != nil {
 		return err
 	}
-	// A client that goes away must not leave the plan half carried out.
-	if err := h.env.Queue.Apply(context.WithoutCancel(ctx), changes...); err != nil {
+	if _, err := h.write(ctx, changes...); err != nil {
 		if len(changes) > 1 {
 			return fmt.Errorf("%w; `taskwarden undo` takes back what was changed before that", err)
 		}
@@ -91,7 +90,7 @@ func (h *Habits) planUndo(queue taskw.Snapshot) (plan, error) {
 			title: fmt.Sprintf("undo the %s of %s", record.Habit, h.local(record.At)),
 			steps: steps,
 			carryOut: func(ctx context.Context, _ *api.TidyPlan) error {
-				if err := h.env.Queue.Apply(context.WithoutCancel(ctx), changes...); err != nil {
+				if _, err := h.write(ctx, changes...); err != nil {
 					return err
 				}
 				if err := h.unshelve(reopened...); err != nil {
