@@ -1,0 +1,43 @@
+package cli
+
+import (
+	"github.com/spf13/cobra"
+
+	"taskwarden/loop"
+)
+
+func skillCommand() *cobra.Command {
+	var agent string
+	var force bool
+	install := &cobra.Command{
+		Use:   "install",
+		Short: "Write the skill into ~/.agents/skills, or into one agent's folder",
+		Args:  cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			dir, err := loop.InstallSkill(agent, force)
+			if err != nil {
+				return err
+			}
+			say(cmd, "the skill is installed in %s", dir)
+			if agent == "" {
+				say(cmd, "for Claude Code, which has a folder of its own, add --agent claude")
+			}
+			return nil
+		},
+	}
+	install.Flags().StringVar(&agent, "agent", "", "install for the agent `NAME` alone: claude, codex, gemini, opencode or amp")
+	install.Flags().BoolVar(&force, "force", false, "replace an edited or older copy")
+
+	cmd := &cobra.Command{
+		Use:     "skill",
+		Short:   "Teach an interactive agent to file good tasks",
+		Long:    "The skill tells an agent that you talk to how to create, list, start, annotate and complete tasks.",
+		Example: "  taskwarden skill install\n  taskwarden skill install --agent claude",
+		Args:    cobra.NoArgs,
+		RunE: func(*cobra.Command, []string) error {
+			return usageError("say what to do with the skill: taskwarden skill install")
+		},
+	}
+	cmd.AddCommand(install)
+	return cmd
+}
