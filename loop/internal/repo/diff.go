@@ -1,0 +1,163 @@
+package repo
+
+import (
+	"bufio"
+	"bytes"
+	"context"
+	"errors"
+	"io"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+
+	"taskwarden/loop/api"
+)
+
+// Diff is a change between two trees.
+type Diff struct {
+	// Patch is in git's format, and ends with a whole line.
+	Patch string
+	// Truncated says that Patch was cut short. Stat covers everything all the same.
+	Truncated bool
+	// Stat has a renamed file under its new name.
+	Stat api.DiffStat
+}
+
+// Diff compares two trees or commits, finding renames. The patch takes at most
+// limit bytes; with 0 there is only the stat.
+func (r *Repo) Diff(ctx context.Context, from, to string, limit int) (Diff, error) {
+	if err := checkHashes(from, to); err != nil || from == to {
+		return Diff{}, err
+	}
+	running, stop := context.WithCancel(ctx)
+	defer stop()
+	cmd := r.git().config("diff.suppressBlankEmpty=false").command(running, "diff-tree", "-r", "-z", "--find-renames",
+		"--numstat", "--patch", "--no-ext-diff", "--no-textconv", "--ignore-submodules=none", from, to, "--")
+	var stderr bytes.Buffer
+	cmd.Stderr = &stderr
+	stdout, err := cmd.StdoutPipe()
+	if err := errors.Join(err, cmd.Start()); err != nil {
+		return Diff{}, err
+	}
+	diff, err := readDiff(bufio.NewReader(stdout), max(limit, 0))
+	if diff.Truncated || err != nil {
+		stop()
+		_ = cmd.Wait()
+		return diff, err
+	}
+	err = cmd.Wait()
+	return diff, failure(ctx, "diff-tree", stderr.Bytes(), err)
+}
+
+// readDiff reads NUL-ended stat records, an empty one, and then the patch.
+func readDiff(in *bufio.Reader, limit int) (Diff, error) {
+	next := func() string {
+		field, _ := in.ReadString(0)
+		return strings.TrimSuffix(field, "\x00")
+	}
+	var diff Diff
+	for record := next(); record != ""; record = next() {
+		fields := strings.SplitN(record, "\t", 3)
+		if len(fields) != 3 {
+			return diff, errors.New("git diff-tree printed something other than a diff")
+		}
+		if fields[2] == "" {
+			_, fields[2] = next(), next()
+		}
+		// A binary file's counts are "-".
+		added, _ := strconv.Atoi(fields[0])
+		removed, _ := strconv.Atoi(fields[1])
+		diff.Stat.Added += added
+		diff.Stat.Removed += removed
+		diff.Stat.Files = append(diff.Stat.Files, fields[2])
+	}
+	patch, err := io.ReadAll(io.LimitReader(in, int64(limit)))
+	if _, end := in.Peek(1); end == nil {
+		diff.Truncated, patch = true, patch[:bytes.LastIndexByte(patch, '\n')+1]
+	}
+	diff.Patch = string(patch)
+	return diff, err
+}
+
+// Place is a line of a file, counted from 1. Line 0 stands for the whole file.
+type Place struct {
+	File string
+	Line int
+	// Gone says that the line was changed or removed. File and Line then point
+	// to where it was.
+	Gone bool
+}
+
+// CarryLines finds places of one tree in another, through edits and renames.
+// The result has the same order.
+func (r *Repo) CarryLines(ctx context.Context, from, to string, places []Place) ([]Place, error) {
+	carried := slices.Clone(places)
+	if err := checkHashes(from, to); err != nil || from == to || len(places) == 0 {
+		return carried, err
+	}
+	fields, err := r.git().list(ctx, "diff-tree", "-r", "-z", "--raw", "--find-renames", from, to, "--")
+	if err != nil {
+		return nil, err
+	}
+	for len(fields) >= 2 {
+		// ":mode mode blob blob status", the path, and for a rename the new path.
+		record, oldPath, newPath := strings.Fields(fields[0]), fields[1], fields[1]
+		if fields = fields[2:]; record[4][0] == 'R' {
+			newPath, fields = fields[0], fields[1:]
+		}
+		if record[4] == "A" || !slices.ContainsFunc(places, func(p Place) bool { return p.File == oldPath }) {
+			continue
+		}
+		gone := record[4] == "D" || record[4] == "T" || record[1] == modeSubmodule
+		var hunks []hunk
+		if !gone && record[2] != record[3] {
+			patch, err := r.git().run(ctx, "diff", "--unified=0", "--inter-hunk-context=0", "--text",
+				"--no-color", "--no-ext-diff", "--no-textconv", record[2], record[3], "--")
+			if err != nil {
+				return nil, err
+			}
+			hunks = parseHunks(patch)
+		}
+		for i, p := range places {
+			if p.File == oldPath {
+				line, changed := carry(p.Line, hunks)
+				carried[i] = Place{newPath, line, p.Gone || gone || changed}
+			}
+		}
+	}
+	return carried, nil
+}
+
+type hunk struct{ oldStart, oldCount, newStart, newCount int }
+
+var hunkHeader = regexp.MustCompile(`(?m)^@@ -(\d+)(?:,(\d+))? \+(\d+)(?:,(\d+))? @@`)
+
+func parseHunks(patch []byte) []hunk {
+	number := func(digits []byte) int {
+		if n, err := strconv.Atoi(string(digits)); err == nil {
+			return n
+		}
+		return 1
+	}
+	var hunks []hunk
+	for _, m := range hunkHeader.FindAllSubmatch(patch, -1) {
+		hunks = append(hunks, hunk{number(m[1]), number(m[2]), number(m[3]), number(m[4])})
+	}
+	return hunks
+}
+
+func carry(line int, hunks []hunk) (to int, changed bool) {
+	to = line
+	for _, h := range hunks {
+		// A pure insertion comes after its oldStart.
+		if line < h.oldStart || h.oldCount == 0 && line == h.oldStart {
+			break
+		}
+		if line < h.oldStart+h.oldCount {
+			return max(h.newStart, 1), true
+		}
+		to += h.newCount - h.oldCount
+	}
+	return to, false
+}

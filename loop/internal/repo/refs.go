@@ -1,0 +1,159 @@
+package repo
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"github.com/go-git/go-git/v5/plumbing"
+)
+
+const (
+	branchPrefix = "refs/heads/"
+	keptPrefix   = "refs/taskwarden/"
+)
+
+func refName(prefix, name string) (string, error) {
+	if plumbing.ReferenceName(prefix+name).Validate() != nil {
+		return "", fmt.Errorf("git does not allow the name %q", name)
+	}
+	return prefix + name, nil
+}
+
+// CurrentBranch is the branch that the user has checked out, or is rebasing or
+// bisecting. Otherwise the error is ErrDetached.
+func (r *Repo) CurrentBranch(ctx context.Context) (string, error) {
+	c := checkout{r.gitDir, r.Top}
+	branch, err := c.head(ctx)
+	if branch == "" && err == nil {
+		if branch, _ = c.suspended(); branch == "" || checkHashes(branch) == nil {
+			return "", ErrDetached
+		}
+	}
+	return branch, err
+}
+
+// Tip is the commit at the head of branch. The error may be ErrNoBranch.
+func (r *Repo) Tip(ctx context.Context, branch string) (string, error) {
+	ref, err := refName(branchPrefix, branch)
+	if err != nil {
+		return "", err
+	}
+	tip, err := r.objects.info(ctx, ref)
+	if errors.Is(err, errMissing) {
+		return "", fmt.Errorf("%w: %s; create it with git branch, or set branch in .taskwarden.toml", ErrNoBranch, branch)
+	}
+	return tip.hash, err
+}
+
+// Keep saves an object, usually a tree, from gc under refs/taskwarden/name.
+// The name may have slashes.
+func (r *Repo) Keep(ctx context.Context, name, hash string) error {
+	ref, err := refName(keptPrefix, name)
+	if err := errors.Join(err, checkHashes(hash)); err != nil {
+		return err
+	}
+	if kept, err := r.objects.info(ctx, ref); err == nil && kept.hash == hash {
+		return nil
+	}
+	if _, err := r.objects.info(ctx, hash); err != nil {
+		return err
+	}
+	s, err := r.settings(ctx)
+	if err != nil {
+		return err
+	}
+	if s.plainRefs() && r.writeRef(ref, hash) == nil {
+		return nil
+	}
+	return r.git().withoutHooks().do(ctx, "update-ref", ref, hash)
+}
+
+// writeRef takes no lock, which a kill would leave behind. Nobody else writes
+// these refs, and pack-refs checks a ref's value before it prunes the file.
+func (r *Repo) writeRef(ref, hash string) error {
+	dir, err := r.private()
+	if err != nil {
+		return err
+	}
+	path := filepath.Join(r.CommonDir, ref)
+	if err := os.MkdirAll(filepath.Dir(path), 0o777); err != nil {
+		return err
+	}
+	draft := filepath.Join(dir, "ref-"+digest(ref))
+	if err := os.WriteFile(draft, []byte(hash+"\n"), 0o666); err != nil {
+		return err
+	}
+	return os.Rename(draft, path)
+}
+
+// Forget drops what was kept as name, and everything kept as name/….
+func (r *Repo) Forget(ctx context.Context, name string) error {
+	ref, err := refName(keptPrefix, name)
+	if err != nil {
+		return err
+	}
+	s, err := r.settings(ctx)
+	if err != nil {
+		return err
+	}
+	if s.plainRefs() {
+		if err := os.RemoveAll(filepath.Join(r.CommonDir, ref)); err != nil {
+			return err
+		}
+		packed, err := os.ReadFile(filepath.Join(r.CommonDir, "packed-refs"))
+		if errors.Is(err, fs.ErrNotExist) || err == nil && !bytes.Contains(packed, []byte(" "+ref)) {
+			return nil
+		}
+	}
+	deletions, err := r.git().run(ctx, "for-each-ref", "--format=delete %(refname)", ref)
+	if err != nil || len(deletions) == 0 {
+		return err
+	}
+	return r.git().withoutHooks().input(deletions).do(ctx, "update-ref", "--stdin")
+}
+
+// SetBranch creates a branch, or points it at commit wherever it was. It
+// refuses to move one that is checked out or being rebased.
+func (r *Repo) SetBranch(ctx context.Context, branch, commit string) error {
+	_, err := refName(branchPrefix, branch)
+	if err := errors.Join(err, checkHashes(commit)); err != nil {
+		return err
+	}
+	if tip, _ := r.Tip(ctx, branch); tip == commit {
+		return nil
+	}
+	return r.protected(r.git().withoutHooks(), "branch", "--force", "--no-track", "--", branch, commit)
+}
+
+// Push sends branch to its upstream's remote, or else to origin, under the same
+// name and never by force. It cannot ask for a password, and runs until ctx ends.
+func (r *Repo) Push(ctx context.Context, branch string) error {
+	ref, err := refName(branchPrefix, branch)
+	if err != nil {
+		return err
+	}
+	s, err := r.settings(ctx)
+	if err != nil {
+		return err
+	}
+	remote := "origin"
+	for _, key := range []string{"branch." + branch + ".remote", "remote.pushdefault", "branch." + branch + ".pushremote"} {
+		if name := s.values[key]; name != "" && name != "." {
+			remote = name
+		}
+	}
+	err = r.git().config("remote."+remote+".mirror=false", "advice.pushUpdateRejected=false").
+		do(ctx, "push", "--quiet", "--no-follow-tags", "--", remote, ref+":"+ref)
+	if err != nil {
+		return fmt.Errorf("%s was not pushed to %s and keeps its commits; push it yourself: %w", branch, remote, err)
+	}
+	return nil
+}
+
+func shortBranch(ref string) string { return strings.TrimPrefix(strings.TrimSpace(ref), branchPrefix) }

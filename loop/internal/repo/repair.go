@@ -1,0 +1,150 @@
+package repo
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"io"
+	"os"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"golang.org/x/sys/unix"
+)
+
+// mergingPrefix and a commit name the empty file that exists while that commit is being merged.
+const mergingPrefix = "merging-v1-"
+
+// repair clears away what a killed merge of this commit left, so that the merge
+// can run again. It removes only what is newer than the merge's start: locks
+// that no running git can own, and files that hold nothing but the commit's content.
+func (l landing) repair(ctx context.Context, c *checkout, tip string) error {
+	marker, err := os.Stat(l.marker)
+	if err != nil {
+		return nil
+	}
+	began := marker.ModTime()
+	locks := []string{filepath.Join(l.repo.CommonDir, branchPrefix+l.branch+".lock")}
+	top := l.repo.Top
+	if c != nil {
+		top = c.top
+		for _, name := range []string{"index.lock", "HEAD.lock", "ORIG_HEAD.lock", "AUTO_MERGE.lock"} {
+			locks = append(locks, filepath.Join(c.gitDir, name))
+		}
+	}
+	for _, lock := range locks {
+		if !changedSince(lock, began) {
+			continue
+		}
+		if gitRunsIn(top) {
+			return &LockedError{lock}
+		}
+		if err := os.Remove(lock); err != nil {
+			return err
+		}
+	}
+	if c != nil && tip == l.old {
+		if err := l.removeWritten(ctx, *c, began); err != nil {
+			return err
+		}
+		// The marker keeps its time, in case the next try is refused halfway too.
+		return nil
+	}
+	return os.Remove(l.marker)
+}
+
+// removeWritten relies on git's merge taking a missing file as unchanged.
+func (l landing) removeWritten(ctx context.Context, c checkout, began time.Time) error {
+	g := gitIn(c.gitDir, c.top).withoutHooks()
+	changes, err := l.repo.changes(ctx, l.old, l.commit)
+	if err != nil {
+		return err
+	}
+	index, err := indexEntries(ctx, g)
+	if err != nil {
+		return err
+	}
+	for _, change := range changes {
+		path := filepath.Join(c.top, change.path)
+		if change.to == (entry{}) || index[change.path] != change.from || slices.Contains(l.live, change.path) || !changedSince(path, began) {
+			continue
+		}
+		if l.holdsStartOf(ctx, g, path, change) {
+			if err := os.Remove(path); err != nil {
+				return err
+			}
+			// A new folder may stand where the old commit has a file.
+			for dir := range parents(change.path) {
+				_ = unix.Rmdir(filepath.Join(c.top, dir))
+			}
+		}
+	}
+	return nil
+}
+
+// holdsStartOf reports whether path is what git would write for a change, or the start of that.
+func (l landing) holdsStartOf(ctx context.Context, g git, path string, c change) bool {
+	if target, err := os.Readlink(path); err == nil {
+		blob, err := l.repo.objects.contents(ctx, c.to.hash)
+		return err == nil && string(blob.data) == target
+	}
+	if stampOf(path) == (stamp{}) {
+		return false
+	}
+	file, err := os.Open(path)
+	if err != nil {
+		return false
+	}
+	defer file.Close()
+	ctx, stop := context.WithCancel(ctx)
+	defer stop()
+	cmd := g.command(ctx, "cat-file", "--filters", "--path="+c.path, c.to.hash)
+	wanted, err := cmd.StdoutPipe()
+	if errors.Join(err, cmd.Start()) != nil {
+		return false
+	}
+	same := startsWith(wanted, file)
+	stop()
+	_ = cmd.Wait()
+	return same
+}
+
+func startsWith(whole, start io.Reader) bool {
+	a, b := make([]byte, 64<<10), make([]byte, 64<<10)
+	for {
+		n, end := start.Read(a)
+		if _, err := io.ReadFull(whole, b[:n]); err != nil || !bytes.Equal(a[:n], b[:n]) {
+			return false
+		}
+		if end != nil {
+			return errors.Is(end, io.EOF)
+		}
+	}
+}
+
+func changedSince(path string, since time.Time) bool {
+	info, err := os.Lstat(path)
+	return err == nil && !info.ModTime().Before(since)
+}
+
+// gitRunsIn reports whether a git process works in top. git moves there when it
+// starts, and may hold a lock without having the file open.
+func gitRunsIn(top string) bool {
+	processes, _ := os.ReadDir("/proc")
+	for _, process := range processes {
+		if _, err := strconv.Atoi(process.Name()); err != nil {
+			continue
+		}
+		dir := filepath.Join("/proc", process.Name())
+		if cwd, _ := os.Readlink(filepath.Join(dir, "cwd")); cwd != top {
+			continue
+		}
+		if name, _ := os.ReadFile(filepath.Join(dir, "comm")); strings.TrimSpace(string(name)) == "git" {
+			return true
+		}
+	}
+	return false
+}

@@ -1,0 +1,170 @@
+package repo
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+)
+
+// stageAsAgent is stage, and also follows the agent's git add --force and git
+// rm --cached. index was last staged at the sighting last.
+func (w *Workspace) stageAsAgent(ctx context.Context, index string, last sighting, now moment) (string, error) {
+	sameRules := last.tree != "" && now.watch != nil && last.when.watch == now.watch && last.when.version.rules == now.version.rules
+	if !sameRules || last.when.agentIndex != now.agentIndex {
+		if err := w.followIgnored(ctx, index); err != nil {
+			return "", err
+		}
+	}
+	return w.stage(ctx, index)
+}
+
+// followIgnored makes index track just those ignored files that the agent's
+// index tracks. It takes only their names from there.
+func (w *Workspace) followIgnored(ctx context.Context, index string) error {
+	borrowed := filepath.Join(w.state, "agent-index")
+	defer os.Remove(borrowed)
+	if w.copyAgentIndex(borrowed) != nil {
+		return nil
+	}
+	list := []string{"ls-files", "-z", "--cached", "--ignored", "--exclude-standard", "--deduplicate"}
+	theirs, err := w.git(borrowed).list(ctx, list...)
+	if err != nil {
+		// An index that we cannot read has no say.
+		return ctx.Err()
+	}
+	g := w.git(index)
+	ours, err := g.list(ctx, list...)
+	if err != nil {
+		return err
+	}
+	if dropped := without(ours, theirs); len(dropped) > 0 {
+		if err := g.paths(dropped).do(ctx, "update-index", "--force-remove", "-z", "--stdin"); err != nil {
+			return err
+		}
+	}
+	forced := slices.DeleteFunc(without(theirs, ours), func(path string) bool {
+		info, err := os.Lstat(filepath.Join(w.Dir, path))
+		return err != nil || info.IsDir()
+	})
+	if len(forced) == 0 {
+		return nil
+	}
+	if err := g.paths(forced).do(ctx, "update-index", "--add", "--replace", "-z", "--stdin"); err != nil {
+		return err
+	}
+	// The files may be in folders that were not watched.
+	w.watch.rescan()
+	return nil
+}
+
+// without returns what the sorted list a has and the sorted list b lacks.
+func without(a, b []string) []string {
+	return slices.DeleteFunc(slices.Clone(a), func(item string) bool {
+		_, found := slices.BinarySearch(b, item)
+		return found
+	})
+}
+
+// stage is git add -A and git write-tree.
+func (w *Workspace) stage(ctx context.Context, index string) (string, error) {
+	g := w.git(index)
+	links, err := w.gitlinks(ctx, index)
+	if err != nil {
+		return "", err
+	}
+	// git add would run git status in each submodule, on a config that the agent
+	// can write. update-index only reads the submodule's HEAD.
+	add := []string{"add", "--all", "--", "."}
+	var nested []string
+	for path := range links {
+		if exists(filepath.Join(w.Dir, path, ".git")) {
+			nested, add = append(nested, path), append(add, ":(exclude,literal)"+path)
+		}
+	}
+	if len(nested) > 0 {
+		if err := g.paths(nested).do(ctx, "update-index", "-z", "--stdin"); err != nil {
+			return "", err
+		}
+	}
+	if err := g.do(ctx, add...); err != nil {
+		return "", err
+	}
+	return g.line(ctx, "write-tree")
+}
+
+// gitlinks returns the commit of each submodule in an index.
+func (w *Workspace) gitlinks(ctx context.Context, index string) (map[string]string, error) {
+	// An index without the bytes of a submodule's mode has none, which spares a process.
+	data, err := os.ReadFile(index)
+	if err != nil || !bytes.Contains(data, []byte{0, 0, 0xe0, 0}) {
+		return nil, err
+	}
+	entries, err := indexEntries(ctx, w.git(index))
+	links := map[string]string{}
+	for path, e := range entries {
+		if e.mode == modeSubmodule {
+			links[path] = e.hash
+		}
+	}
+	return links, err
+}
+
+// ignoredFolders lists the folders that an ignore rule shuts out whole.
+func (w *Workspace) ignoredFolders(ctx context.Context) ([]string, error) {
+	lines, err := w.git(w.index()).list(ctx, "status", "--porcelain", "-z", "--ignored=matching",
+		"--untracked-files=all", "--ignore-submodules=all", "--no-renames")
+	var folders []string
+	for _, line := range lines {
+		if path, ok := strings.CutPrefix(line, "!! "); ok && strings.HasSuffix(path, "/") {
+			folders = append(folders, strings.TrimSuffix(path, "/"))
+		}
+	}
+	return folders, err
+}
+
+func copyIndex(from, to string) error {
+	source, err := os.Open(from)
+	if err != nil {
+		return err
+	}
+	defer source.Close()
+	dir, err := os.OpenRoot(filepath.Dir(to))
+	if err != nil {
+		return err
+	}
+	defer dir.Close()
+	return copyIndexInto(dir, filepath.Base(to), source)
+}
+
+// copyIndexInto keeps the file's time, by which git knows which entries are too
+// recent for their own times to be trusted.
+func copyIndexInto(dir *os.Root, name string, source *os.File) error {
+	info, err := source.Stat()
+	if err != nil {
+		return err
+	}
+	if !info.Mode().IsRegular() {
+		return &fs.PathError{Op: "read", Path: source.Name(), Err: fs.ErrInvalid}
+	}
+	target, err := create(dir, name)
+	if err != nil {
+		return err
+	}
+	_, err = io.Copy(target, source)
+	return errors.Join(err, target.Close(), dir.Chtimes(name, time.Time{}, info.ModTime()))
+}
+
+// create replaces whatever has the name, and never writes through a link.
+func create(dir *os.Root, name string) (*os.File, error) {
+	if err := dir.RemoveAll(name); err != nil {
+		return nil, err
+	}
+	return dir.OpenFile(name, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o666)
+}

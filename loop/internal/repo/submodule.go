@@ -1,0 +1,92 @@
+package repo
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+
+	"taskwarden/loop/internal/proc"
+)
+
+type submoduleError struct {
+	path  string
+	cause error
+}
+
+func (e *submoduleError) Error() string { return fmt.Sprintf("the submodule %s: %v", e.path, e.cause) }
+func (e *submoduleError) Unwrap() error { return e.cause }
+
+// nested opens the repository that the user has at path, or returns nil.
+func (r *Repo) nested(ctx context.Context, path string) *Repo {
+	dir := filepath.Join(r.Top, path)
+	if !exists(filepath.Join(dir, ".git")) {
+		return nil
+	}
+	inner, err := Open(ctx, dir)
+	if err != nil || inner.Top != dir {
+		return nil
+	}
+	return inner
+}
+
+// resetSubmodules makes each submodule that the user has checked out a
+// workspace of their copy, which takes no network. The others stay empty.
+func (w *Workspace) resetSubmodules(ctx context.Context, links map[string]string) error {
+	for path := range w.submodules {
+		if links[path] == "" {
+			w.dropSubmodule(path)
+		}
+	}
+	for path, commit := range links {
+		if err := w.resetSubmodule(ctx, path, commit); err != nil {
+			return &submoduleError{path, err}
+		}
+	}
+	return nil
+}
+
+func (w *Workspace) resetSubmodule(ctx context.Context, path, commit string) error {
+	dir := filepath.Join(w.Dir, path)
+	// alreadyThere says that the agent has checked the commit out itself.
+	alreadyThere := func() bool {
+		if !exists(filepath.Join(dir, ".git")) {
+			return false
+		}
+		return w.git(w.index()).do(ctx, "diff-files", "--quiet", "--ignore-submodules=dirty", "--", ":(literal)"+path) == nil
+	}
+	if w.submodules[path] == nil {
+		inner := w.repo.nested(ctx, path)
+		if inner == nil {
+			if alreadyThere() {
+				return nil
+			}
+			return errors.Join(proc.RemoveAll(dir), os.Mkdir(dir, 0o777))
+		}
+		w.submodules[path] = inner.Workspace(dir)
+		// The folder is inside ours, so whatever it holds may go.
+		if _, err := inner.private("workspaces", digest(dir)); err != nil {
+			return err
+		}
+	}
+	sub := w.submodules[path]
+	tree, err := sub.repo.TreeOf(ctx, commit)
+	if errors.Is(err, errMissing) {
+		if alreadyThere() {
+			return nil
+		}
+		return fmt.Errorf("your copy lacks commit %s; run git submodule update", commit)
+	} else if err != nil {
+		return err
+	}
+	_, err = sub.Reset(ctx, commit, tree)
+	return err
+}
+
+func (w *Workspace) dropSubmodule(path string) {
+	sub := w.submodules[path]
+	sub.Close()
+	sub.repo.Close()
+	delete(w.submodules, path)
+}

@@ -1,0 +1,270 @@
+package repo
+
+import (
+	"bytes"
+	"context"
+	"encoding/hex"
+	"errors"
+	"fmt"
+	"io/fs"
+	"iter"
+	"maps"
+	"path"
+	"slices"
+	"strings"
+
+	"github.com/go-git/go-billy/v5/osfs"
+	"github.com/go-git/go-git/v5/plumbing"
+	"github.com/go-git/go-git/v5/plumbing/cache"
+	"github.com/go-git/go-git/v5/storage/filesystem"
+)
+
+const (
+	modeFolder    = "40000"
+	modeFile      = "100644"
+	modeProgram   = "100755"
+	modeSubmodule = "160000"
+)
+
+// entry is what a tree has under one name. The zero entry is nothing.
+type entry struct{ mode, hash string }
+
+// subtree is e's hash if it is a folder.
+func (e entry) subtree() string {
+	if e.mode == modeFolder {
+		return e.hash
+	}
+	return ""
+}
+
+// leaf is e unless it is a folder.
+func (e entry) leaf() entry {
+	if e.mode == modeFolder {
+		return entry{}
+	}
+	return e
+}
+
+// folder is one level of a tree. go-git's own type knows only SHA-1.
+type folder map[string]entry
+
+func parseFolder(data []byte, hashSize int) (folder, error) {
+	f := folder{}
+	for len(data) > 0 {
+		head, rest, _ := bytes.Cut(data, []byte{0})
+		mode, name, ok := strings.Cut(string(head), " ")
+		if !ok || len(rest) < hashSize {
+			return nil, errors.New("a tree is damaged; run git fsck")
+		}
+		f[name] = entry{strings.TrimLeft(mode, "0"), hex.EncodeToString(rest[:hashSize])}
+		data = rest[hashSize:]
+	}
+	return f, nil
+}
+
+func (f folder) encode() []byte {
+	// git sorts a folder as if its name ended in a slash.
+	key := func(name string) string {
+		if f[name].mode == modeFolder {
+			return name + "/"
+		}
+		return name
+	}
+	var data []byte
+	for _, name := range slices.SortedFunc(maps.Keys(f), func(a, b string) int { return strings.Compare(key(a), key(b)) }) {
+		data, _ = hex.AppendDecode(fmt.Appendf(data, "%s %s\x00", f[name].mode, name), []byte(f[name].hash))
+	}
+	return data
+}
+
+// readFolder reads a tree or a commit's tree. "" is an empty one.
+func (r *Repo) readFolder(ctx context.Context, tree string) (folder, error) {
+	if tree == "" {
+		return folder{}, nil
+	}
+	if err := checkHashes(tree); err != nil {
+		return nil, err
+	}
+	found, err := r.objects.contents(ctx, tree)
+	switch {
+	case err != nil:
+		return nil, err
+	case found.kind == "commit":
+		return r.readFolder(ctx, parseCommit(found.data).tree)
+	case found.kind != "tree":
+		return nil, fmt.Errorf("%s is a %s, not a tree", tree, found.kind)
+	}
+	return parseFolder(found.data, len(tree)/2)
+}
+
+func (r *Repo) lookup(ctx context.Context, tree, file string) (entry, error) {
+	found := entry{modeFolder, tree}
+	for name := range strings.SplitSeq(path.Clean(file), "/") {
+		f, err := r.readFolder(ctx, found.subtree())
+		if err != nil {
+			return entry{}, err
+		}
+		found = f[name]
+	}
+	return found, nil
+}
+
+// ReadFile reads a file, as git stores it, from a tree or a commit. The error
+// may be fs.ErrNotExist or ErrTooLarge.
+func (r *Repo) ReadFile(ctx context.Context, tree, path string) ([]byte, error) {
+	found, err := r.lookup(ctx, tree, path)
+	if err != nil {
+		return nil, err
+	}
+	if found.leaf().hash == "" || found.mode == modeSubmodule {
+		return nil, &fs.PathError{Op: "read", Path: path, Err: fs.ErrNotExist}
+	}
+	blob, err := r.objects.contents(ctx, found.hash)
+	if err != nil {
+		return nil, &fs.PathError{Op: "read", Path: path, Err: err}
+	}
+	return blob.data, nil
+}
+
+// WithFile returns tree with a file added or replaced. The content goes through
+// git's filters and line-end rules, as with git add.
+func (r *Repo) WithFile(ctx context.Context, tree, path string, content []byte) (string, error) {
+	old, err := r.lookup(ctx, tree, path)
+	if err != nil {
+		return "", err
+	}
+	file := entry{mode: modeFile}
+	if old.mode == modeProgram {
+		file.mode = modeProgram
+	}
+	file.hash, err = r.git().config("core.safecrlf=false").input(content).line(ctx, "hash-object", "-w", "--stdin", "--path="+path)
+	if err != nil {
+		return "", err
+	}
+	return r.withEntry(ctx, tree, path, file)
+}
+
+// WithFileFrom returns tree with path, a file or a folder, as it is in other.
+// If other lacks it, so does the result.
+func (r *Repo) WithFileFrom(ctx context.Context, tree, path, other string) (string, error) {
+	wanted, err := r.lookup(ctx, other, path)
+	if err != nil {
+		return "", err
+	}
+	return r.withEntry(ctx, tree, path, wanted)
+}
+
+func (r *Repo) withEntry(ctx context.Context, tree, file string, wanted entry) (string, error) {
+	file = path.Clean(file)
+	names := strings.Split(file, "/")
+	if !fs.ValidPath(strings.ToValidUTF8(file, "?")) || file == "." || strings.Contains(file, "\x00") ||
+		slices.ContainsFunc(names, func(name string) bool { return strings.EqualFold(name, ".git") }) {
+		return "", fmt.Errorf("%q is not a path inside the repository", file)
+	}
+	if old, err := r.lookup(ctx, tree, file); err != nil || old == wanted {
+		return tree, err
+	}
+	top, err := r.replace(ctx, tree, names, wanted)
+	if err != nil {
+		return "", err
+	}
+	return r.store(ctx, plumbing.TreeObject, top.encode())
+}
+
+func (r *Repo) replace(ctx context.Context, tree string, names []string, wanted entry) (folder, error) {
+	f, err := r.readFolder(ctx, tree)
+	if err != nil {
+		return nil, err
+	}
+	if len(names) > 1 {
+		inner, err := r.replace(ctx, f[names[0]].subtree(), names[1:], wanted)
+		if err != nil {
+			return nil, err
+		}
+		if wanted = (entry{}); len(inner) > 0 {
+			wanted.mode = modeFolder
+			if wanted.hash, err = r.store(ctx, plumbing.TreeObject, inner.encode()); err != nil {
+				return nil, err
+			}
+		}
+	}
+	if f[names[0]] = wanted; wanted == (entry{}) {
+		delete(f, names[0])
+	}
+	return f, nil
+}
+
+// store writes an object, with go-git wherever it does that as git would.
+func (r *Repo) store(ctx context.Context, kind plumbing.ObjectType, data []byte) (string, error) {
+	s, err := r.settings(ctx)
+	if err != nil {
+		return "", err
+	}
+	if r.objectFormat != "sha1" || s.enabled("core.sharedrepository") {
+		return r.git().input(data).line(ctx, "hash-object", "-w", "--stdin", "-t", kind.String())
+	}
+	var encoded plumbing.MemoryObject
+	encoded.SetType(kind)
+	_, _ = encoded.Write(data)
+	hash, err := filesystem.NewStorage(osfs.New(r.CommonDir), cache.NewObjectLRU(0)).SetEncodedObject(&encoded)
+	if err != nil {
+		return "", fmt.Errorf("write a %s to %s: %w", kind, r.CommonDir, err)
+	}
+	return hash.String(), nil
+}
+
+// change is a file that differs between two trees.
+type change struct {
+	path     string
+	from, to entry
+}
+
+func (r *Repo) changes(ctx context.Context, from, to string) ([]change, error) {
+	var all []change
+	var walk func(prefix, from, to string) error
+	walk = func(prefix, from, to string) error {
+		if from == to {
+			return nil
+		}
+		before, fromErr := r.readFolder(ctx, from)
+		after, toErr := r.readFolder(ctx, to)
+		if err := errors.Join(fromErr, toErr); err != nil {
+			return err
+		}
+		names := maps.Clone(before)
+		maps.Copy(names, after)
+		for name := range names {
+			a, b := before[name], after[name]
+			if a.leaf() != b.leaf() {
+				all = append(all, change{prefix + name, a.leaf(), b.leaf()})
+			}
+			if err := walk(prefix+name+"/", a.subtree(), b.subtree()); err != nil {
+				return err
+			}
+		}
+		return nil
+	}
+	err := walk("", from, to)
+	slices.SortFunc(all, func(a, b change) int { return strings.Compare(a.path, b.path) })
+	return all, err
+}
+
+// ChangedFiles lists, sorted, what differs between two trees or commits. A
+// renamed file is there under both names.
+func (r *Repo) ChangedFiles(ctx context.Context, from, to string) ([]string, error) {
+	changes, err := r.changes(ctx, from, to)
+	var files []string
+	for _, c := range changes {
+		files = append(files, c.path)
+	}
+	return files, err
+}
+
+// parents yields the folders above a relative path, innermost first.
+func parents(file string) iter.Seq[string] {
+	return func(yield func(string) bool) {
+		for dir := path.Dir(file); dir != "." && dir != "/" && yield(dir); {
+			dir = path.Dir(dir)
+		}
+	}
+}
