@@ -20,7 +20,8 @@ import (
 // maxNamed is the most tasks that are exported by name; beyond it, exporting all is faster.
 const maxNamed = 16
 
-// errOvertaken means that the data changed between our export and our import. Only 3.x allows that.
+// errOvertaken means that the data changed after our export began: by the
+// export itself, or on 3.x, where we hold no lock of task's, by the user.
 var errOvertaken = errors.New("the tasks changed meanwhile")
 
 // Apply implements taskw.Queue. If one change is refused, none is made.
@@ -146,9 +147,6 @@ func (q *Queue) fetch(s *session, changes []taskw.Change) error {
 	_, records, err := decode(text, nil)
 	if err != nil {
 		return err
-	}
-	if !q.install.sqlite {
-		stamp = q.install.stamp()
 	}
 	q.records, q.recordsStamp, q.last.stamp = records, stamp, ""
 	return nil

@@ -14,6 +14,12 @@ import (
 // The others keep their bytes, including those that we know nothing about.
 func encode(record rawjson.Value, before, after taskw.Task, s settings) rawjson.Value {
 	fields, _ := record.Object()
+	for i, field := range fields.Items {
+		// Task would round a number to six decimals, and takes a string as it is.
+		if digits, ok := field.Value.Text(); ok && field.Value[0] != '"' {
+			fields.Items[i].Value = rawjson.Quote(digits)
+		}
+	}
 	set := func(key string, value rawjson.Value) {
 		// Not fields.Set: to Taskwarrior, a UDA named Due is not due.
 		if at := slices.IndexFunc(fields.Items, func(item rawjson.Item) bool { return item.Key == key }); at >= 0 {

@@ -91,7 +91,8 @@ func (in *install) accept(ctx context.Context, path, version string) bool {
 
 func (in install) readSettings(ctx context.Context) (settings, error) {
 	found := settings{stamp: watch.Stamp(in.rc)}
-	shown, err := in.ask(ctx, in.program, "rc.hooks=off", "rc.gc=off", "rc.verbose=nothing", "rc.color=off", "rc.debug=0", "_show")
+	shown, err := in.ask(ctx, in.program, "rc.hooks=off", "rc.gc=off", "rc.verbose=nothing", "rc.color=off", "rc._forcecolor=off",
+		"rc.debug=0", "rc.debug.hooks=0", "rc.debug.parser=0", "rc.alias._show=_show", "_show")
 	if err != nil {
 		return found, fmt.Errorf("task cannot read %s: %w", in.rc, err)
 	}
@@ -107,7 +108,7 @@ func (in install) readSettings(ctx context.Context) (settings, error) {
 	if !slices.Contains(found.priorities, "") {
 		found.priorities = append(found.priorities, "")
 	}
-	for _, word := range []string{"export", "import", "-"} {
+	for _, word := range []string{"export", "import"} {
 		if _, ok := values["alias."+word]; ok {
 			found.aliased = append(found.aliased, word)
 		}

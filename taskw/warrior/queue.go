@@ -137,9 +137,6 @@ func (q *Queue) exportAll(s *session) error {
 	if err != nil {
 		return err
 	}
-	if !q.install.sqlite {
-		stamp = q.install.stamp() // under our locks, only the export itself can have written
-	}
 	q.last = export{snapshot, stamp, time.Now()}
 	q.records, q.recordsStamp = records, stamp
 	q.due.Store(watch.NextDate(snapshot.Tasks))

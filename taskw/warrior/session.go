@@ -149,7 +149,7 @@ func (s *session) export(ids ...string) (out string, err error) {
 // store writes records, of which created are new.
 func (s *session) store(records string, created int) error {
 	return s.guarded(true, created, func() error {
-		_, err := s.run(records, "import", "-")
+		_, err := s.run(records, "import")
 		if exit, ok := errors.AsType[*exec.ExitError](err); ok && exit.ExitCode() == hookRefusal {
 			return fmt.Errorf("%w: a Taskwarrior hook refused it: %w", taskw.ErrInvalid, err)
 		}
