@@ -25,8 +25,10 @@ type Data struct {
 	root    *flame.Frame
 	// ranked holds Heaviest for the frames that have too many children to sort while drawing.
 	ranked map[*flame.Frame][]*flame.Frame
-	hits   hits
-	files  []file
+	// calls holds the syscalls of the frames that have too many to add up while drawing.
+	calls map[*flame.Frame]calls
+	hits  hits
+	files []file
 }
 
 // Preparer returns the function that does the heavy work on a profile, for the
@@ -37,7 +39,7 @@ func (p *Pane) Preparer() func(api.IO) Data {
 }
 
 func prepare(io api.IO, base flame.Options, s settings) Data {
-	d := Data{io: io, settings: s, options: base, ranked: map[*flame.Frame][]*flame.Frame{}}
+	d := Data{io: io, settings: s, options: base, ranked: map[*flame.Frame][]*flame.Frame{}, calls: map[*flame.Frame]calls{}}
 	o := &d.options
 	o.By, o.Waits, o.PIDs, o.Filter.Failed = s.by, s.waits, s.pids, s.failed
 	o.Workspace, o.Flagged = io.Workspace, io.Flagged
@@ -55,6 +57,7 @@ func prepare(io api.IO, base flame.Options, s settings) Data {
 			d.ranked[f] = f.Heaviest(o.By)
 		}
 	})
+	d.rememberCalls(d.root)
 	d.hits = d.search(s.search)
 	if s.table {
 		d.files = d.topFiles()

@@ -151,12 +151,13 @@ func TestSearch(t *testing.T) {
 	if press(p, "/"); !p.Capturing() {
 		t.Fatal("the pane does not take what is typed")
 	}
-	expect(t, p, "F0077[12] enter", "/F0077[12] 0.2%", "\nrg (5) › /src/f00771 ", "[f00771")
+	expect(t, p, "F0077[12] enter", "/F0077[12] 0.2%", "\nall ")
+	expect(t, p, "n", "\nrg (5) › /src/f00771 ", "[f00771")
 	expect(t, p, "n", "\nrg (5) › /src/f00772 ")
 	expect(t, p, "n N N", "\nrg (5) › /src/f00771 ")
 	expect(t, p, "t", "f00772", "not total.go")
 	expect(t, p, "0 / src|read enter", "/src|read 94%")
-	expect(t, p, "/ (7 enter", "\ngo (7) ")
+	expect(t, p, "/ (7 enter n", "\ngo (7) ")
 	if notice, _ := press(p, "/ absent enter").(pane.Notice); !notice.Failed {
 		t.Errorf("no match gave %+v", notice)
 	}
@@ -164,7 +165,7 @@ func TestSearch(t *testing.T) {
 
 func TestEveryNarrowFrameCanBeReached(t *testing.T) {
 	p := showing(theme.Mono, api.IO{Profile: tracer.Profile{Samples: crowd(200)}})
-	expect(t, p, "g", "[200 more")
+	expect(t, p, "g j", "[200 more")
 	seen := map[string]bool{}
 	for pages := 0; p.selected.rest && pages < 200; pages++ {
 		press(p, "enter k"+strings.Repeat(" l", 70))
@@ -175,6 +176,21 @@ func TestEveryNarrowFrameCanBeReached(t *testing.T) {
 	if delete(seen, "/src/"); len(seen) != 200 {
 		t.Errorf("reached %d files", len(seen))
 	}
+}
+
+func TestNarrowFramesShowTheirSyscalls(t *testing.T) {
+	samples := append(crowd(300), sample("rg", 5, "/src/big", "read", 200))
+	for _, s := range crowd(300) {
+		s.Syscall, s.Errno, s.Count, s.Time = "openat", 2, 3, 3*time.Millisecond
+		samples = append(samples, s)
+	}
+	io := api.IO{Profile: tracer.Profile{Samples: samples}}
+	p := showing(theme.Mono, io)
+	expect(t, p, "g", "[read    ][!openat ENOENT                             ][read         ]", "300 more › openat ENOENT ", "900 failed")
+	press(p, "l")
+	p.Set(p.Preparer()(io))
+	expect(t, p, "", "300 more › read ", "21% · 300ms")
+	expect(t, p, "enter", "[f00000")
 }
 
 func TestFlaggedPathIsMarkedHoweverSmall(t *testing.T) {
@@ -201,7 +217,7 @@ func TestUpdatesKeepPlaceAndColour(t *testing.T) {
 		t.Errorf("%q became %q", before, looks())
 	}
 
-	expect(t, p, "/ total enter esc enter k", "\ngo (7) › ./cart/total.go › read ", "not cc")
+	expect(t, p, "/ total enter n esc enter k", "\ngo (7) › ./cart/total.go › read ", "not cc")
 	p.Set(p.Preparer()(api.IO{}))
 	p.Set(p.Preparer()(shop()))
 	expect(t, p, "", "\ngo (7) › ./cart/total.go › read ", "not cc")

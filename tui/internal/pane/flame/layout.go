@@ -8,11 +8,12 @@ import (
 )
 
 // spot is a frame, or with rest set, those of its children that are too narrow
-// to draw: all but the skip heaviest.
+// to draw: all but the skip heaviest. With call, it is one syscall of those.
 type spot struct {
 	frame *flame.Frame
 	rest  bool
 	skip  int
+	call  string
 }
 
 // bookmark is a spot that outlives its graph.
@@ -20,9 +21,10 @@ type bookmark struct {
 	place flame.Place
 	rest  bool
 	skip  int
+	call  string
 }
 
-func (s spot) bookmark() bookmark { return bookmark{s.frame.Place(), s.rest, s.skip} }
+func (s spot) bookmark() bookmark { return bookmark{s.frame.Place(), s.rest, s.skip, s.call} }
 
 func (d *Data) find(b bookmark) spot {
 	f := d.root.Find(b.place)
@@ -30,7 +32,7 @@ func (d *Data) find(b bookmark) spot {
 		f = f.Parent
 	}
 	if b.rest && b.skip < len(d.heaviest(f)) {
-		return spot{f, true, b.skip}
+		return spot{frame: f, rest: true, skip: b.skip}
 	}
 	return spot{frame: f}
 }
@@ -88,6 +90,8 @@ func (d *Data) layOut(base spot, width int) [][]*box {
 		for _, b := range row {
 			if !b.rest || b == first {
 				d.stackOn(b)
+			} else if b.call == "" {
+				d.stackCallsOn(b)
 			}
 			next = append(next, b.above...)
 		}
@@ -105,7 +109,7 @@ func (d *Data) stackOn(b *box) {
 	}
 	total, room := float64(d.value(b.Figures)), b.width
 	if count < len(ranked) && count < room {
-		rest := &box{spot: spot{b.frame, true, b.skip + count}, weight: d.weighRest(b, ranked[:count])}
+		rest := &box{spot: spot{frame: b.frame, rest: true, skip: b.skip + count}, weight: d.weighRest(b, ranked[:count])}
 		b.above = append(b.above, rest)
 		if b.rest {
 			// A page spreads out its own frames, whatever the others weigh.

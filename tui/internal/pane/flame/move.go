@@ -21,8 +21,11 @@ func (p *Pane) settle() {
 	wanted := p.data.root.Find(p.cursor.place)
 	p.selected = p.nearest(wanted)
 	if n := len(p.selected.above); p.cursor.rest && p.selected.frame == wanted && n > 0 && p.selected.above[n-1].rest &&
-		(!p.selected.rest || p.cursor.skip > p.selected.skip) {
+		p.selected.above[n-1].call == "" && (!p.selected.rest || p.cursor.skip > p.selected.skip) {
 		p.selected = p.selected.above[n-1]
+		if at := slices.IndexFunc(p.selected.above, func(b *box) bool { return b.call == p.cursor.call }); at >= 0 {
+			p.selected = p.selected.above[at]
+		}
 	}
 	p.keepInView()
 }
@@ -61,17 +64,9 @@ func (p *Pane) climb(rows int) {
 		b = b.below
 	}
 	for ; rows > 0 && len(b.above) > 0; rows-- {
-		b = slices.MaxFunc(b.above, func(a, b *box) int { return a.allure() - b.allure() })
+		b = slices.MaxFunc(b.above, func(a, b *box) int { return a.width - b.width })
 	}
 	p.choose(b)
-}
-
-// allure puts named frames before the rest, which leads nowhere without a zoom.
-func (b *box) allure() int {
-	if b.rest {
-		return 0
-	}
-	return b.width
 }
 
 func (p *Pane) sidestep(direction int) {
@@ -83,7 +78,8 @@ func (p *Pane) sidestep(direction int) {
 
 func (p *Pane) zoomIn() {
 	if p.selected.row > 0 {
-		p.zooms, p.cursor, p.scroll = append(p.zooms, p.selected.bookmark()), p.selected.bookmark(), 0
+		p.cursor, p.scroll = p.selected.bookmark(), 0
+		p.zooms = append(p.zooms, p.cursor)
 		p.settle()
 	}
 }
@@ -110,7 +106,7 @@ func (p *Pane) reveal(f *flame.Frame) {
 		return
 	}
 	if rank := slices.Index(p.data.heaviest(f.Parent), f); rank >= 0 {
-		p.zooms = append(p.zooms, spot{f.Parent, true, rank}.bookmark())
+		p.zooms = append(p.zooms, spot{frame: f.Parent, rest: true, skip: rank}.bookmark())
 		p.settle()
 	}
 }

@@ -1,7 +1,9 @@
 package flame
 
 import (
+	"cmp"
 	"regexp"
+	"slices"
 	"strings"
 
 	tea "github.com/charmbracelet/bubbletea"
@@ -10,14 +12,15 @@ import (
 	"taskwarden/tui/internal/pane"
 )
 
-// hits are the frames that a search found. Of a folder that matches, only the
-// folder counts.
+// hits are the frames that a search found, the heaviest first. Of a folder that
+// matches, only the folder counts.
 type hits struct {
 	frames []*flame.Frame
 	// marks has an entry for each hit, and for each frame that has one above it.
 	marks map[*flame.Frame]mark
 	// total counts no call twice.
-	total flame.Figures
+	total   flame.Figures
+	matches func(string) bool
 }
 
 type mark struct {
@@ -40,7 +43,8 @@ func (d *Data) search(words string) hits {
 	if words == "" {
 		return hits{}
 	}
-	found, matches := hits{marks: map[*flame.Frame]mark{}}, matcher(words)
+	matches := matcher(words)
+	found := hits{marks: map[*flame.Frame]mark{}, matches: matches}
 	var visit func(f *flame.Frame, counted, inFolder bool) int32
 	visit = func(f *flame.Frame, counted, inFolder bool) int32 {
 		var m mark
@@ -67,6 +71,7 @@ func (d *Data) search(words string) hits {
 		return m.within
 	}
 	visit(d.root, false, false)
+	slices.SortStableFunc(found.frames, func(a, b *flame.Frame) int { return cmp.Compare(d.value(b.Figures), d.value(a.Figures)) })
 	return found
 }
 
@@ -76,8 +81,8 @@ func (p *Pane) typed(msg tea.KeyMsg) tea.Cmd {
 		p.input = nil
 	case tea.KeyEnter:
 		p.settings.search, p.input, p.hit = p.input.Value(), nil, -1
-		if p.rebuild(); p.settings.search != "" && !p.settings.table {
-			return p.nextHit(1)
+		if p.rebuild(); p.settings.search != "" && len(p.data.hits.frames) == 0 {
+			return p.nextHit(1) // which says so
 		}
 	default:
 		p.input.Update(msg)

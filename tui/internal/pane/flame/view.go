@@ -12,8 +12,6 @@ import (
 	"taskwarden/tui/internal/theme"
 )
 
-const flagSign = "⚑"
-
 // Title implements pane.Pane.
 func (p *Pane) Title() string {
 	profile := p.data.io.Profile
@@ -28,11 +26,13 @@ func (p *Pane) Title() string {
 	add(profile.Mode == tracer.EBPF || profile.Lost.Total() > 0, text.Count(profile.Lost.Total())+" lost")
 	add(profile.Mode == tracer.Proc, "approximate")
 	add(profile.Partial, "partial")
-	add(len(p.spans) > 1, p.spans[p.span].Name)
+	if len(p.spans) > 1 {
+		parts = append(parts, p.spans[p.span].Name)
+	}
 	add(p.settings.failed, "errors only")
 	add(p.settings.waits, "with waits")
 	if p.settings.search != "" && p.data.root != nil {
-		add(true, "/"+text.Line(p.settings.search)+" "+percent(p.data.share(p.data.hits.total)))
+		parts = append(parts, "/"+text.Line(p.settings.search)+" "+percent(p.data.share(p.data.hits.total)))
 	}
 	return text.Join(parts...)
 }
@@ -110,110 +110,6 @@ func (p *Pane) graphLines() []string {
 		}
 	}
 	return lines
-}
-
-// draw returns a box in exactly its width. cutOff says that its children are out of view.
-func (p *Pane) draw(b *box, cutOff bool) string {
-	left, right := "▏", ""
-	if p.theme.Name == theme.Mono {
-		left, right = "[", "]"
-	}
-	if cutOff {
-		right = "↑" + right
-	}
-	signs := ""
-	if b.flagged > 0 {
-		signs = flagSign
-	}
-	if b.Failed == b.Count {
-		signs += "!"
-	}
-	room := b.width - 1 - text.Width(right)
-	var label string
-	switch {
-	case room < 1 && b.flagged > 0:
-		label = text.Fit(flagSign, b.width)
-	case room < 1 && p.theme.Name == theme.Mono:
-		label = text.Fit("|", b.width)
-	case room < 1:
-		label = text.Fit(left, b.width)
-	case room <= text.Width(signs):
-		label = left + string([]rune(signs)[:room]) + right
-	default:
-		label = left + signs + p.caption(b, room-text.Width(signs)) + right
-	}
-	return p.style(b).Render(label)
-}
-
-func (p *Pane) caption(b *box, width int) string {
-	name := b.frame.Name()
-	switch {
-	case b.row == 0:
-		return text.Fit(text.CutLeft(text.Line(p.fullName(b)), width), width)
-	case b.rest:
-		name = p.restName(b)
-	}
-	if name = text.Line(name); b.frame.Level == flame.Path && !b.rest && strings.Contains(strings.Trim(name, "/"), "/") {
-		name = text.CutLeft(name, width) // the end of a run of folders says most
-	}
-	return text.Fit(name, width)
-}
-
-func (p *Pane) restName(b *box) string {
-	return text.Count(uint64(len(p.data.heaviest(b.frame))-b.skip)) + " more"
-}
-
-func (p *Pane) fullName(b *box) string {
-	if b.rest {
-		return b.frame.FullName() + " › " + p.restName(b)
-	}
-	return b.frame.FullName()
-}
-
-var families = [...]theme.Family{flame.Process: theme.Process, flame.Path: theme.Path, flame.Label: theme.Path, flame.Syscall: theme.Syscall}
-
-func (p *Pane) style(b *box) theme.Style {
-	t := p.theme
-	switch {
-	case b == p.selected:
-		return t.FlameSelected
-	case !b.rest && p.data.hits.marks[b.frame].hit, b.rest && b.hits > 0:
-		return t.Bg(27).With(t.Fg(231)).With(theme.Bold).With(theme.Underline)
-	case b.flagged > 0 && (b.rest || !holdsFlag(b.above)):
-		return t.FlameFlagged
-	case b.Failed == b.Count:
-		return t.FlameError
-	case p.settings.search != "" && b.hits == 0 && !p.underHit(b):
-		return t.Bg(245).With(t.Fg(236)).With(monoOnly(t, theme.Faint))
-	case b.rest || b.frame.Level == flame.Root:
-		return t.Bg(250).With(t.Fg(16))
-	}
-	return t.Flame(families[b.frame.Level], b.frame.Key())
-}
-
-func monoOnly(t *theme.Theme, style theme.Style) theme.Style {
-	if t.Name == theme.Mono {
-		return style
-	}
-	return ""
-}
-
-func holdsFlag(boxes []*box) bool {
-	for _, b := range boxes {
-		if b.flagged > 0 {
-			return true
-		}
-	}
-	return false
-}
-
-func (p *Pane) underHit(b *box) bool {
-	for f := b.frame; f != nil; f = f.Parent {
-		if p.data.hits.marks[f].hit {
-			return true
-		}
-	}
-	return false
 }
 
 // status gives a full name and its figures. In a narrow pane the figures give
