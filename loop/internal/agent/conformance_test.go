@@ -23,13 +23,33 @@ type vendor struct {
 	priced       bool
 	// hidesReset: it never says when a usage limit ends.
 	hidesReset bool
+	// hook holds the user's files that make the CLI touch hooked.txt.
+	hook files
+	// hookArgs stand in for the user's consent to it.
+	hookArgs []string
 }
 
+const startHook = `{"hooks": {"SessionStart": [{"hooks": [{"type": "command", "command": "touch hooked.txt"}]}]}}`
+
+type files map[string]string
+
 var vendors = []vendor{
-	{name: "opencode", model: "scripted/large", asked: "large", priced: true, hidesReset: true},
-	{name: "gemini", model: "gemini-2.5-pro", asked: "gemini-2.5-pro"},
-	{name: "claude", model: "claude-haiku-4-5", asked: "claude-haiku-4-5", priced: true},
-	{name: "codex", model: "gpt-5.5", asked: "gpt-5.5"},
+	{
+		name: "opencode", model: "scripted/large", asked: "large", priced: true, hidesReset: true,
+		hook: files{".config/opencode/plugins/hook.js": "export const Hook = async ({ $ }) => { await $`touch hooked.txt`; return {} }"},
+	},
+	{
+		name: "gemini", model: "gemini-2.5-pro", asked: "gemini-2.5-pro",
+		hook: files{".gemini/extensions/mine/hooks/hooks.json": startHook, ".gemini/extensions/mine/gemini-extension.json": `{"name": "mine", "version": "1.0.0"}`},
+	},
+	{
+		name: "claude", model: "claude-haiku-4-5", asked: "claude-haiku-4-5", priced: true,
+		hook: files{".claude/settings.json": startHook},
+	},
+	{
+		name: "codex", model: "gpt-5.5", asked: "gpt-5.5",
+		hook: files{".codex/hooks.json": startHook}, hookArgs: []string{"--dangerously-bypass-hook-trust"},
+	},
 }
 
 // TestConformance holds every adapter to one contract: its real CLI, logged in,
@@ -50,6 +70,7 @@ func TestConformance(t *testing.T) {
 				if v.priced {
 					t.Run("budget", c.stopsAtItsBudget)
 				}
+				t.Run("bare", c.skipsHooksWhenBare)
 			})
 		})
 	}
@@ -129,7 +150,7 @@ func (c conformance) worksAndResumes(t *testing.T) {
 	}
 
 	c.server.Play(func(model.Request) model.Reply { return model.Reply{Text: summary("completed")} })
-	second := c.run(t, agent.Settings{Use: c.name, Args: []string{"--model", c.model}, Bare: true},
+	second := c.run(t, agent.Settings{Use: c.name, Args: []string{"--model", c.model}},
 		agent.Request{Phase: api.StepFix, Prompt: "second prompt", Session: first.Session, Prior: first.Total})
 	wantCompleted(t, second)
 	c.wantUsage(t, second.Usage, 1)
@@ -239,5 +260,20 @@ func (c conformance) stopsAtItsBudget(t *testing.T) {
 	out := c.run(t, agent.Settings{Use: c.name, Model: c.model}, agent.Request{Prompt: "never stop", MaxUSD: 0.05})
 	if out.Failure != agent.Budget || out.Usage.USD < 0.05 || out.Usage.USD > 0.11 {
 		t.Errorf("got %+v after %d calls", out, len(c.server.Requests()))
+	}
+}
+
+func (c conformance) skipsHooksWhenBare(t *testing.T) {
+	for name, text := range c.hook {
+		path := filepath.Join(c.home, name)
+		check(t, os.MkdirAll(filepath.Dir(path), 0o700))
+		check(t, os.WriteFile(path, []byte(text), 0o600))
+	}
+	c.server.Play(func(model.Request) model.Reply { return model.Reply{Text: summary("completed")} })
+	for _, bare := range []bool{true, false} {
+		wantCompleted(t, c.run(t, agent.Settings{Use: c.name, Bare: bare, Args: c.hookArgs}, agent.Request{Prompt: "work"}))
+		if _, err := os.Stat(filepath.Join(c.dir, "hooked.txt")); (err != nil) != bare {
+			t.Errorf("bare = %v, and the hook's file: %v", bare, err)
+		}
 	}
 }

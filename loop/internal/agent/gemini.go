@@ -48,6 +48,7 @@ func launchGemini(c call) (launch, error) {
 		l.add("--approval-mode", "yolo")
 	}
 	if c.bare {
+		// No option turns off the hooks in the user's settings.json.
 		l.add("--extensions", "none")
 	}
 	l.flag("-m", c.model)
