@@ -33,7 +33,8 @@ type Executed struct {
 	Status *int          `json:"status"`
 	Count  int           `json:"count"`
 	Took   time.Duration `json:"took"`
-	// Inner marks one that another command started, as a build does its compiler.
+	// Inner marks one that another command started, as a build does its compiler,
+	// and the git that an agent runs for its own bookkeeping.
 	Inner bool `json:"inner,omitempty"`
 }
 

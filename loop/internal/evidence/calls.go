@@ -52,6 +52,11 @@ func isRefusal(errno int) bool {
 func (c *Collector) called(s *tracer.Sample) {
 	refused := isRefusal(s.Errno)
 	switch {
+	case syscall.Errno(s.Errno) == syscall.EXDEV && s.Target != "":
+		// So Landlock refuses a hard link; it is also an everyday error.
+		if path := c.judge.locate(s.Path, "link", true); c.judge.rules.Hides(path) {
+			c.read(path, s, true)
+		}
 	case s.Errno != 0 && !refused:
 		// Nothing happened, and nothing stood in the way.
 	case s.Kind == tracer.Other:
@@ -60,16 +65,17 @@ func (c *Collector) called(s *tracer.Sample) {
 	case s.Writes:
 		c.changed(s, refused)
 	case isOpen(s.Syscall) || isRead(s.Syscall):
-		c.read(c.judge.locate(s.Path, refused), s, refused)
+		c.read(c.judge.locate(s.Path, "read", refused), s, refused)
 	}
 }
 
 func (c *Collector) changed(s *tracer.Sample, refused bool) {
-	verb, path := verb(s.Syscall), c.judge.locate(s.Path, refused)
+	verb := verb(s.Syscall)
+	path := c.judge.locate(s.Path, verb, refused)
 	if filepath.IsAbs(s.Target) {
 		// A secret under a new name is as good as read.
 		c.read(path, s, refused && c.judge.rules.Hides(path))
-		c.wrote("write", c.judge.locate(s.Target, refused), s, refused)
+		c.wrote("write", c.judge.locate(s.Target, verb, refused), s, refused)
 	}
 	// git renews the time of an object that it finds in the user's repository.
 	renewal := strings.Contains(s.Syscall, "time") && strings.Contains(path, "/objects/")

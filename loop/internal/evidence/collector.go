@@ -68,6 +68,7 @@ func (c *Collector) Add(p tracer.Profile) []api.Finding {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.fresh, c.traced = nil, true
+	clear(c.judge.folders)
 	switch {
 	case p.Mode == tracer.Off:
 		c.gap(gapAbsent)

@@ -27,7 +27,7 @@ type process struct {
 	start time.Time
 	// tool marks what a shell started, as against the agent and its own helpers.
 	shell, tool, inner bool
-	// replaced is the program that this process ran before, such as its shell.
+	// replaced is the shell that this process was before.
 	replaced *process
 }
 
@@ -72,13 +72,16 @@ func (ps *processes) started(e tracer.Event) {
 	switch {
 	case e.PID == ps.root:
 	case before != nil:
-		before.replaced = nil
-		p.replaced, p.tool, p.inner = before, before.tool || before.shell, before.inner
+		p.tool, p.inner = before.tool || before.shell, before.inner
+		if p.replaced = before.replaced; before.shell {
+			p.replaced, before.replaced = before, nil
+		}
 	case parent == nil:
 		p.tool = true // Its parent is a subshell, which ran no program of its own.
 	default:
 		p.tool = parent.tool || parent.shell
-		p.inner = parent.inner || parent.tool && !parent.shell && !p.shell
+		housekeeping := !p.tool && slices.Contains(scanners, filepath.Base(e.Path))
+		p.inner = parent.inner || housekeeping || parent.tool && !parent.shell && !p.shell
 	}
 	ps.running[e.PID] = p
 }

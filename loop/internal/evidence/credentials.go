@@ -59,15 +59,17 @@ func findCredential(text string) (name string, span []int) {
 	return "", nil
 }
 
-// looksRandom tells a key from a name or a placeholder: it has digits and
-// letters, and keeps changing between digits, capitals and small letters.
+// looksRandom tells a key from a name or a placeholder: it has digits in several
+// places, and keeps changing between digits, capitals and small letters.
 func looksRandom(value string) bool {
-	var digits, changes, last int
+	var numbers, changes, last int
 	for _, b := range []byte(value) {
 		class := last
 		switch {
 		case '0' <= b && b <= '9':
-			class, digits = 1, digits+1
+			if class = 1; last != 1 {
+				numbers++
+			}
 		case 'a' <= b && b <= 'z':
 			class = 2
 		case 'A' <= b && b <= 'Z':
@@ -78,7 +80,7 @@ func looksRandom(value string) bool {
 		}
 		last = class
 	}
-	return digits > 0 && 5*changes >= 2*len(value)
+	return numbers > 1 && 5*changes >= 2*len(value)
 }
 
 // redact keeps credentials out of the journal and of prompts.

@@ -42,20 +42,22 @@ var toolSettings = map[string][]string{
 	".m2/settings.xml":        {"java", "mvn"},
 }
 
-var nodeTools = []string{"npm", "npx", "pnpm", "yarn", "bun", "node", "corepack", "MainThread", "libuv-worker", "Bun"}
+var nodeTools = []string{"npm", "npx", "pnpm", "yarn", "bun", "node", "corepack", "MainThread", "libuv-worker", "Bun", "opencode", ".opencode"}
 
 // judge tells ordinary paths from those that deserve a finding.
 type judge struct {
 	rules  *sandbox.Rules
 	cache  sandbox.Paths
 	owners map[string][]string
+	// folders remembers where each leads, for one bucket.
+	folders map[string]string
 }
 
 func newJudge(rules *sandbox.Rules) judge {
 	if rules == nil {
 		rules = &sandbox.Rules{Off: true}
 	}
-	j := judge{rules: rules, owners: map[string][]string{}}
+	j := judge{rules: rules, owners: map[string][]string{}, folders: map[string]string{}}
 	if rules.Home != "" {
 		j.cache = sandbox.Paths{cmp.Or(os.Getenv("XDG_CACHE_HOME"), filepath.Join(rules.Home, ".cache"))}
 		for name, owners := range toolSettings {
@@ -65,19 +67,27 @@ func newJudge(rules *sandbox.Rules) judge {
 	return j
 }
 
-// locate finds the file that a path argument meant. Links are followed only
-// after a refusal: an open file is traced under its real name anyway.
-func (j judge) locate(path string, refused bool) string {
+// locate finds the file that a call meant. An open file is traced under its real
+// name; a path argument may lead through links, which are followed as they are now.
+func (j judge) locate(path, verb string, refused bool) string {
 	path = filepath.Clean(path)
 	if rest, ok := strings.CutPrefix(path, "/proc/"); ok {
 		if _, rest, _ = strings.Cut(rest, "/"); strings.HasPrefix(rest, "root/") {
 			path = rest[len("root"):]
 		}
 	}
-	if refused && !system.Covers(path) {
+	opened := verb == "read" || verb == "write"
+	switch {
+	case opened && !refused || system.Covers(path):
+		return path
+	case opened || verb == "change":
 		return sandbox.Resolve(path)
 	}
-	return path
+	dir, name := filepath.Split(path)
+	if _, known := j.folders[dir]; !known {
+		j.folders[dir] = sandbox.Resolve(filepath.Clean(dir))
+	}
+	return filepath.Join(j.folders[dir], name)
 }
 
 func (j judge) place(path, verb string) place {
@@ -91,7 +101,9 @@ func (j judge) place(path, verb string) place {
 		return readOnly
 	case r.Protected.Covers(path) || r.Secrets.Covers(path):
 		return outside
-	case strings.Contains(path, "/__pycache__") || slices.ContainsFunc(r.Write, func(grant string) bool { return besideState(path, grant) }):
+	case strings.Contains(path, "/__pycache__") || strings.HasPrefix(path, "/tmp/codex-daemon-"):
+		return granted // Python and Codex do without these where they are refused.
+	case slices.ContainsFunc(r.Write, func(grant string) bool { return besideState(path, grant) }):
 		return granted
 	case verb == "create" && slices.ContainsFunc(r.Write, sandbox.Paths{path}.Covers):
 		return granted // A folder on the way to a cache.

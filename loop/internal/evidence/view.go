@@ -42,6 +42,8 @@ const (
 	digestLine     = 240
 )
 
+const digestPerKind = 2
+
 // Digest tells a reviewer, in under 4 KiB, the gravest findings and the latest
 // commands that the change's author ran.
 func Digest(findings []api.Finding, journal string) string {
@@ -57,16 +59,26 @@ func Digest(findings []api.Finding, journal string) string {
 		}
 		gap = cmp.Or(gap, r.Gap)
 		for _, command := range slices.Backward(r.Commands) {
-			if line := outcome(command) + ": " + command.Line; !command.Inner && !slices.Contains(ran, line) {
+			// A shell's own line is mostly its agent's boilerplate, and what it ran is listed.
+			program, args, _ := strings.Cut(command.Line, " ")
+			boilerplate := slices.Contains(shells, program) && strings.HasPrefix(args, "-")
+			if line := outcome(command) + ": " + command.Line; !command.Inner && !boilerplate && !slices.Contains(ran, line) {
 				ran = append(ran, line)
 			}
 		}
 	}
+	// A flood of one kind goes after the first few of every other.
+	var rest []string
+	perKind := map[api.FindingKind]int{}
 	for _, f := range gravestFirst(findings) {
-		if f.Text != gap {
-			found = append(found, fmt.Sprintf("%s: %s", f.Kind, f.Text))
+		if line := fmt.Sprintf("%s: %s", f.Kind, f.Text); perKind[f.Kind] >= digestPerKind {
+			rest = append(rest, line)
+		} else if f.Text != gap {
+			found = append(found, line)
 		}
+		perKind[f.Kind]++
 	}
+	found = append(found, rest...)
 	if gap == "" && len(found) == 0 {
 		gap = "The trace is whole, and shows nothing out of the ordinary."
 	}
