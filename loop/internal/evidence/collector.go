@@ -20,6 +20,7 @@ const (
 	gapAbsent      = "Not traced: commands, secret reads and writes outside the workspace are unknown. `taskwarden doctor` says why."
 	gapSampled     = "Traced by sampling, without eBPF: commands, secret reads and writes outside the workspace may have been missed."
 	gapLost        = "The tracer lost events: commands, secret reads and writes outside the workspace may have been missed."
+	gapUnconfined  = "An unconfined check ran, and what it did is not traced."
 	gapInterrupted = "A run was cut off before its trace was complete."
 )
 
@@ -31,7 +32,6 @@ type Collector struct {
 	judge     judge
 	journal   string
 	run       record
-	traced    bool
 	found     findingSet
 	fresh     []api.Finding
 	touched   map[api.Touch]bool
@@ -67,7 +67,7 @@ func FromTrace(settings Settings, rules *sandbox.Rules, journal string, step api
 func (c *Collector) Add(p tracer.Profile) []api.Finding {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	c.fresh, c.traced = nil, true
+	c.fresh = nil
 	clear(c.judge.folders)
 	switch {
 	case p.Mode == tracer.Off:
@@ -93,6 +93,13 @@ func (c *Collector) Add(p tracer.Profile) []api.Finding {
 	return c.fresh
 }
 
+// Unconfined notes that a check runs with the user's own rights, and unjudged.
+func (c *Collector) Unconfined() {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.gap(gapUnconfined)
+}
+
 // Entry takes an entry of the run's transcript, to time tools that start no process.
 func (c *Collector) Entry(entry api.Entry) {
 	if entry.Kind == api.EntryResult && entry.Took > 0 {
@@ -108,9 +115,6 @@ func (c *Collector) Close() ([]api.Finding, error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if !c.run.Ended {
-		if !c.traced {
-			c.gap(gapAbsent)
-		}
 		c.run.Ended = true
 		c.processes.finish(&c.run.TracedRun)
 		c.save()

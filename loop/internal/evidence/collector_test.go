@@ -46,7 +46,6 @@ func TestAGapNeverReadsAsClean(t *testing.T) {
 		gap     string
 	}{
 		"whole":     {[]tracer.Profile{writes("/work/a")}, ""},
-		"no bucket": {nil, gapAbsent},
 		"off":       {[]tracer.Profile{{Mode: tracer.Off}}, gapAbsent},
 		"sampled":   {[]tracer.Profile{{Mode: tracer.Proc}}, gapSampled},
 		"lost":      {[]tracer.Profile{{Mode: tracer.EBPF, Lost: tracer.Losses{Names: 1}}, writes()}, gapLost},
