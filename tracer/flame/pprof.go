@@ -2,63 +2,113 @@ package flame
 
 import (
 	"bufio"
+	"compress/gzip"
+	"encoding/binary"
 	"slices"
-
-	pprof "github.com/google/pprof/profile"
 
 	"taskwarden/tracer"
 )
 
-func writePprof(out *bufio.Writer, profile tracer.Profile, options Options) error {
-	p := pprofBuilder{locations: map[string]*pprof.Location{}, profile: &pprof.Profile{
-		SampleType: []*pprof.ValueType{
-			{Type: string(Count), Unit: "count"}, {Type: string(Time), Unit: "nanoseconds"},
-			{Type: string(Bytes), Unit: "bytes"}, {Type: "errors", Unit: "count"},
-		},
-		DefaultSampleType: string(options.By),
-		// A mapping that has its functions keeps pprof from looking for a binary.
-		Mapping:  []*pprof.Mapping{{ID: 1, File: "taskwarden", HasFunctions: true}},
-		Comments: caveats(profile),
-	}}
-	if !profile.Start.IsZero() && profile.End.After(profile.Start) {
-		p.profile.TimeNanos, p.profile.DurationNanos = profile.Start.UnixNano(), int64(profile.End.Sub(profile.Start))
+// The field numbers of profile.proto. It is written as a stream, because
+// pprof's own package needs a kilobyte of memory for each path.
+const (
+	profileSampleType, profileSample, profileMapping, profileLocation = 1, 2, 3, 4
+	profileFunction, profileString, profileTime, profileDuration      = 5, 6, 9, 10
+	profileComment, profileDefaultType                                = 13, 14
+
+	fieldID                          = 1
+	typeName, typeUnit               = 1, 2
+	sampleLocations, sampleValues    = 1, 2
+	mappingFile, mappingHasFunctions = 5, 7
+	locationMapping, locationLine    = 2, 4
+	lineFunction, functionName       = 1, 2
+)
+
+// message is an encoded protocol buffer.
+type message []byte
+
+func (m message) number(field int, value uint64) message {
+	return binary.AppendUvarint(append(m, byte(field<<3)), value)
+}
+
+func (m message) part(field int, content message) message {
+	return append(binary.AppendUvarint(append(m, byte(field<<3|2)), uint64(len(content))), content...)
+}
+
+func packed(values ...uint64) (m message) {
+	for _, value := range values {
+		m = binary.AppendUvarint(m, value)
 	}
-	p.add(Build(profile, options), nil)
-	return p.profile.Write(out)
+	return m
 }
 
-type pprofBuilder struct {
-	profile   *pprof.Profile
-	locations map[string]*pprof.Location
+type pprofWriter struct {
+	// out keeps its first failure for Close.
+	out       *gzip.Writer
+	texts     uint64
+	locations map[string]uint64
 }
 
-// add makes a sample of each syscall above f, whose own stack is given.
-func (p pprofBuilder) add(f *Frame, stack []*pprof.Location) {
+func writePprof(out *bufio.Writer, profile tracer.Profile, options Options) error {
+	p := &pprofWriter{out: gzip.NewWriter(out), locations: map[string]uint64{}}
+	p.text("") // the format asks for it first
+	for _, t := range [][2]string{{string(Count), "count"}, {string(Time), "nanoseconds"}, {string(Bytes), "bytes"}, {"errors", "count"}} {
+		p.part(profileSampleType, message{}.number(typeName, p.text(t[0])).number(typeUnit, p.text(t[1])))
+	}
+	p.number(profileDefaultType, p.text(string(options.By)))
+	// A mapping that has its functions keeps pprof from looking for a binary.
+	p.part(profileMapping, message{}.number(fieldID, 1).number(mappingFile, p.text("taskwarden")).number(mappingHasFunctions, 1))
+	for _, note := range caveats(profile) {
+		p.number(profileComment, p.text(note))
+	}
+	if !profile.Start.IsZero() && profile.End.After(profile.Start) {
+		p.number(profileTime, uint64(profile.Start.UnixNano()))
+		p.number(profileDuration, uint64(profile.End.Sub(profile.Start)))
+	}
+	p.samples(Build(profile, options), nil)
+	return p.out.Close()
+}
+
+func (p *pprofWriter) part(field int, content message) {
+	_, _ = p.out.Write(message{}.part(field, content))
+}
+
+func (p *pprofWriter) number(field int, value uint64) {
+	_, _ = p.out.Write(message{}.number(field, value))
+}
+
+// text adds to the string table, and returns the index.
+func (p *pprofWriter) text(text string) uint64 {
+	p.part(profileString, message(text))
+	p.texts++
+	return p.texts - 1
+}
+
+// samples writes one for each syscall above f, whose own stack is given.
+func (p *pprofWriter) samples(f *Frame, stack []uint64) {
 	if f.Level == Syscall {
-		sample := &pprof.Sample{
-			Location: slices.Clone(stack),
-			Value:    []int64{int64(f.Count), int64(f.Time), int64(f.Bytes), int64(f.Failed)},
-		}
-		slices.Reverse(sample.Location)
-		p.profile.Sample = append(p.profile.Sample, sample)
+		leafFirst := slices.Clone(stack)
+		slices.Reverse(leafFirst)
+		p.part(profileSample, message{}.part(sampleLocations, packed(leafFirst...)).
+			part(sampleValues, packed(f.Count, uint64(f.Time), f.Bytes, f.Failed)))
 	}
 	for i := range f.Children {
-		p.add(&f.Children[i], append(stack, p.location(&f.Children[i])))
+		p.samples(&f.Children[i], append(stack, p.location(&f.Children[i])))
 	}
 }
 
-func (p pprofBuilder) location(f *Frame) *pprof.Location {
+func (p *pprofWriter) location(f *Frame) uint64 {
 	name := f.text // pprof merges functions of one name, so a path must be whole
 	if f.Level != Path {
 		name = f.Name()
 	}
-	if location := p.locations[name]; location != nil {
-		return location
+	id, known := p.locations[name]
+	if !known {
+		id = uint64(len(p.locations) + 1)
+		p.locations[name] = id
+		p.part(profileFunction, message{}.number(fieldID, id).number(functionName, p.text(printable(name))))
+		p.part(profileLocation, message{}.number(fieldID, id).number(locationMapping, 1).
+			part(locationLine, message{}.number(lineFunction, id)))
 	}
-	id := uint64(len(p.locations) + 1)
-	function := &pprof.Function{ID: id, Name: printable(name)}
-	location := &pprof.Location{ID: id, Mapping: p.profile.Mapping[0], Line: []pprof.Line{{Function: function}}}
-	p.profile.Function, p.profile.Location = append(p.profile.Function, function), append(p.profile.Location, location)
-	p.locations[name] = location
-	return location
+	return id
 }

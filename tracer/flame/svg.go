@@ -25,7 +25,7 @@ const (
 	svgRow              = 18
 	svgHead, svgFoot    = 58, 30
 	svgLetter           = 7.3
-	// A frame under this share of the whole joins its siblings in "N more".
+	// A frame under this share of the whole joins its siblings in "N more"; a syscall, under a tenth of it.
 	svgLeastShare = 0.0002
 )
 
@@ -103,7 +103,7 @@ func (l *svgLayout) add(f *Frame, start float64, depth int) {
 	hidden := 0
 	for i := range f.Children {
 		child := &f.Children[i]
-		if share := l.share(child.Figures); share >= svgLeastShare {
+		if share := l.share(child.Figures); share >= svgLeastShare || child.Level == Syscall && share >= svgLeastShare/10 {
 			l.add(child, start, depth+1)
 			start += share
 		} else if share > 0 {

@@ -13,6 +13,7 @@ import (
 	"strings"
 	"syscall"
 	"testing"
+	"time"
 	"unicode"
 	"unicode/utf8"
 
@@ -71,6 +72,11 @@ func TestGoToolPprofOpensTheExport(t *testing.T) {
 	path := filepath.Join(t.TempDir(), "io.pprof")
 	if err := os.WriteFile(path, written(t, flame.Pprof, shop(), flame.Options{By: flame.Bytes}), 0o600); err != nil {
 		t.Fatal(err)
+	}
+	partial := tracer.Profile{Partial: true, Start: time.Unix(5, 0), End: time.Unix(7, 0)}
+	if p, err := pprof.ParseData(written(t, flame.Pprof, partial, flame.Options{})); err != nil ||
+		fmt.Sprint(p.Comments, p.TimeNanos, p.DurationNanos) != "[recording cut short] 5000000000 2000000000" {
+		t.Errorf("%v in:\n%v", err, p)
 	}
 	for flag, want := range map[string]string{
 		"-unit=B":              `Type: bytes[^$]* 4096B +99.88% +/shop/cart/total.go\n`,

@@ -11,6 +11,7 @@ import (
 	"path"
 	"path/filepath"
 	"regexp"
+	"runtime/debug"
 	"slices"
 	"strings"
 	"syscall"
@@ -52,6 +53,7 @@ func flameCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
+			collectEarly()
 			profile, err := readProfile(args[0])
 			if err != nil {
 				return err
@@ -144,6 +146,9 @@ func flameFormat(typed, output string) (flame.Format, error) {
 	}
 	return "", usageError("--format %q is not one of tui, folded, svg, pprof and json", typed)
 }
+
+// collectEarly keeps the largest graph's memory near its size, not at twice that.
+func collectEarly() { debug.SetGCPercent(20) }
 
 func readProfile(name string) (tracer.Profile, error) {
 	profile, err := tracer.ReadRecording(name)

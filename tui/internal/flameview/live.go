@@ -10,8 +10,8 @@ import (
 	"taskwarden/tracer"
 )
 
-// recentSpan is how far back the view of the last seconds goes.
-const recentSpan = 5 * time.Second
+// The view of the last seconds goes back this far, or by this many samples.
+const recentSpan, recentSamples = 5 * time.Second, 50_000
 
 // Live collects the news of a running command. It is safe for concurrent use.
 type Live struct {
@@ -62,9 +62,11 @@ func (l *Live) End(how string) {
 }
 
 func (l *Live) expire(now time.Time) {
-	before := len(l.recent)
-	l.recent = slices.DeleteFunc(l.recent, func(batch tracer.Profile) bool { return now.Sub(batch.End) > recentSpan })
-	l.now.expired += before - len(l.recent)
+	old := len(l.recent)
+	for samples := 0; old > 0 && samples < recentSamples && now.Sub(l.recent[old-1].End) <= recentSpan; old-- {
+		samples += len(l.recent[old-1].Samples)
+	}
+	l.recent, l.now.expired = slices.Delete(l.recent, 0, old), l.now.expired+old
 }
 
 // look returns the present state, and the window's profile if it is not the one seen.

@@ -43,7 +43,11 @@ var (
 	keySuspend   = pane.Bind("ctrl+z", "suspend the view", "ctrl+z")
 )
 
-const liveTick = 250 * time.Millisecond
+const (
+	liveTick = 250 * time.Millisecond
+	// After each graph the view rests this many times as long, or it would starve the tracer.
+	restFactor = 5
+)
 
 type model struct {
 	options       Options
@@ -57,6 +61,7 @@ type model struct {
 	live    *Live
 	polling bool
 	seen    look
+	rest    time.Duration
 }
 
 func newModel(options Options, live *Live) *model {
@@ -77,35 +82,36 @@ func (m *model) run(ctx context.Context) error {
 	return err
 }
 
-func (m *model) Init() tea.Cmd { return m.poll(0) }
+func (m *model) Init() tea.Cmd { return m.poll() }
 
 // update is the answer to a poll. Its data is nil when the graph has not changed.
 type update struct {
 	look
 	data *flame.Data
+	took time.Duration
 }
 
 // poll asks for news, until the command has ended and the pane has its last graph.
-func (m *model) poll(after time.Duration) tea.Cmd {
+func (m *model) poll() tea.Cmd {
 	window, seen := m.pane.Window(), m.seen
 	if m.live == nil || m.polling || seen.ended != "" && seen.window == window {
 		return nil
 	}
 	m.polling = true
 	prepare, workspace := m.pane.Preparer(), m.options.Graph.Workspace
-	return tea.Tick(after, func(time.Time) tea.Msg {
+	return tea.Tick(max(liveTick, m.rest), func(start time.Time) tea.Msg {
 		now, profile := m.live.look(window, seen)
 		if profile == nil {
 			return update{look: now}
 		}
 		data := prepare(api.IO{Profile: *profile, Workspace: workspace})
-		return update{now, &data}
+		return update{now, &data, time.Since(start)}
 	})
 }
 
 func (m *model) Update(msg tea.Msg) (tea.Model, tea.Cmd) {
 	cmd := m.handle(msg)
-	return m, tea.Batch(cmd, m.poll(liveTick))
+	return m, tea.Batch(cmd, m.poll())
 }
 
 func (m *model) handle(msg tea.Msg) tea.Cmd {
@@ -116,7 +122,7 @@ func (m *model) handle(msg tea.Msg) tea.Cmd {
 	case tea.ResumeMsg:
 		return tea.EnableMouseCellMotion
 	case update:
-		if m.polling, m.seen = false, msg.look; msg.data != nil {
+		if m.polling, m.seen, m.rest = false, msg.look, restFactor*msg.took; msg.data != nil {
 			m.pane.Set(*msg.data)
 		}
 	case pane.Notice:
