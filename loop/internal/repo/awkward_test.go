@@ -7,8 +7,9 @@ import (
 )
 
 const (
-	withLFS = `git lfs install --local >/dev/null; git lfs track '*.bin' >/dev/null; echo one >one.bin; echo two >two.bin`
-	library = `git init -q ../lib; (cd ../lib; echo 1 >f; git add f; git commit -qm 1; echo 2 >f; git commit -qam 2)
+	sameDates = `export GIT_AUTHOR_DATE='1700000000 +0000' GIT_COMMITTER_DATE='1700000000 +0000'; `
+	withLFS   = `git lfs install --local >/dev/null; git lfs track '*.bin' >/dev/null; echo one >one.bin; echo two >two.bin`
+	library   = `git init -q ../lib; (cd ../lib; ` + sameDates + `echo 1 >f; git add f; git commit -qm 1; echo 2 >f; git commit -qam 2)
 		git submodule -q add ../lib lib; echo a >a`
 	twoFolders = `mkdir in out; echo i >in/f; echo o >out/f; echo p >out/g`
 )
@@ -44,7 +45,7 @@ var awkward = []struct {
 	{name: "submodule removed", setup: library + commitAll, edit: `rm -rf lib .gitmodules`},
 	{name: "submodule not checked out", setup: library + commitAll + `git submodule -q deinit lib`, sees: `test -d lib`, edit: `echo x >>a`},
 	{name: "nested repository", setup: `echo a >a` + commitAll,
-		edit: `git init -q inner; cd inner; echo i >i; git add i; GIT_AUTHOR_DATE='1700000000 +0000' GIT_COMMITTER_DATE='1700000000 +0000' git commit -qm i`},
+		edit: `git init -q inner; cd inner; echo i >i; git add i; ` + sameDates + `git commit -qm i`},
 	{name: "symlinks and changes of type", setup: `echo a >a; ln -s a link; ln -s nowhere dangling; mkdir d; echo f >d/f; echo g >g` + commitAll,
 		edit: `ln -sf g link; rm -r d g; echo file >d; mkdir g; echo in >g/in; ln -s g folder-link; rm a; ln -s d a`},
 	{name: "spaces and Unicode",

@@ -113,14 +113,13 @@ func (w *Workspace) writeGitFolder(ctx context.Context, dir *os.Root, base strin
 		if err != nil {
 			return err
 		}
-		l.refs, l.listed = "", time.Now()
 		var kept strings.Builder
 		for line := range strings.Lines(string(refs)) {
 			if !strings.Contains(line, " "+agentBranch) {
 				kept.WriteString(line)
 			}
 		}
-		l.refs = kept.String()
+		l.refs, l.listed = kept.String(), time.Now()
 	}
 	found, err := fs.ReadDir(dir.FS(), ".")
 	for _, file := range found {

@@ -36,6 +36,12 @@ func (g git) config(settings ...string) git {
 	return g
 }
 
+// blank empties a setting whose key may hold an equals sign, which -c cannot take.
+func (g git) blank(key string) git {
+	g.options = append(slices.Clip(g.options), "--config-env="+key+"=TASKWARDEN_BLANK")
+	return g.setenv("TASKWARDEN_BLANK=")
+}
+
 // withoutHooks is for steps that are not the user's own. A hook may be a
 // tracked file, and so an agent's work, and here it would run unconfined.
 func (g git) withoutHooks() git { return g.config("core.hooksPath=/dev/null") }

@@ -7,36 +7,9 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"regexp"
 	"strings"
 	"time"
-
-	"taskwarden/loop/internal/proc"
 )
-
-// ErrMoved says that the branch is no longer where the change was based.
-var ErrMoved = errors.New("the branch has moved")
-
-// BusyError says that the user is halfway through a git command on the branch.
-type BusyError struct{ Doing, Dir string }
-
-func (e *BusyError) Error() string {
-	return fmt.Sprintf("a git %s is under way in %s; finish or abort it", e.Doing, e.Dir)
-}
-
-// InTheWayError says that the user's uncommitted files would be overwritten.
-type InTheWayError struct{ Files []string }
-
-func (e *InTheWayError) Error() string {
-	return fmt.Sprintf("your uncommitted work is in the way: %s; commit it, stash it or move it", some(e.Files))
-}
-
-// LockedError says that a lock file of git's did not go away.
-type LockedError struct{ File string }
-
-func (e *LockedError) Error() string {
-	return fmt.Sprintf("git is locked by %s; if no git command is running, remove that file", e.File)
-}
 
 const (
 	// lockPatience outlasts an editor's or a prompt's git status.
@@ -83,46 +56,6 @@ func (r *Repo) Land(ctx context.Context, branch, old, commit string, live ...str
 	}
 }
 
-// Settle waits for a merge or a patch that an earlier supervisor left running.
-func (r *Repo) Settle(ctx context.Context) error { return proc.AwaitProtected(ctx, r.protectedLock()) }
-
-func (r *Repo) protectedLock() string { return filepath.Join(r.CommonDir, "taskwarden", "git", "lock") }
-
-// protected runs a git command that writes to what is the user's.
-func (r *Repo) protected(g git, args ...string) error {
-	if _, err := r.private(); err != nil {
-		return err
-	}
-	ctx := context.Background()
-	output, err := proc.Protected(r.protectedLock(), g.command(ctx, args...))
-	return explain(failure(ctx, args[0], output, err))
-}
-
-var (
-	lockMessage = regexp.MustCompile(`Unable to create '(.*\.lock)': File exists`)
-	// git lists the files in the way indented, or quotes one in a sentence.
-	inTheWayMessage = regexp.MustCompile(`(?m)^\t(.+)$|^error: (?:Entry|Untracked working tree file|Updating) '(.+)' (?:not uptodate|would )`)
-)
-
-// explain turns git's refusals into this package's errors.
-func explain(err error) error {
-	failed, ok := errors.AsType[*gitError](err)
-	if !ok || exited(err, -1) {
-		return err
-	}
-	if m := lockMessage.FindStringSubmatch(failed.stderr); m != nil {
-		return &LockedError{m[1]}
-	}
-	var files []string
-	for _, m := range inTheWayMessage.FindAllStringSubmatch(failed.stderr, -1) {
-		files = append(files, m[1]+m[2])
-	}
-	if len(files) > 0 && (said(err, "would be ") || said(err, "would lose") || said(err, "not uptodate")) {
-		return &InTheWayError{files}
-	}
-	return err
-}
-
 type landing struct {
 	repo                *Repo
 	branch, old, commit string
@@ -138,10 +71,11 @@ func (l landing) try(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if busy == nil {
-		if err := l.repair(ctx, c, tip); err != nil {
+	if busy == nil && exists(l.marker) {
+		if err := l.repair(context.WithoutCancel(ctx), c, tip); err != nil {
 			return err
 		}
+		return l.try(ctx)
 	}
 	if tip != l.old {
 		if landed, err := r.descends(ctx, tip, l.commit); landed || err != nil {
@@ -161,7 +95,7 @@ func (l landing) try(ctx context.Context) error {
 	// From here on, stopping would leave the user with half a landing.
 	ctx = context.WithoutCancel(ctx)
 	if c == nil {
-		err = r.protected(r.git().withoutHooks(), "update-ref", "-m", "taskwarden: land", branchPrefix+l.branch, l.commit, l.old)
+		err = l.moveBranch(r.git().withoutHooks())
 	} else {
 		err = l.merge(ctx, *c)
 	}
@@ -173,6 +107,10 @@ func (l landing) try(ctx context.Context) error {
 		_ = os.Remove(l.marker)
 	}
 	return l.verify(ctx, err)
+}
+
+func (l landing) moveBranch(g git) error {
+	return l.repo.protected(g, "update-ref", "-m", "taskwarden: Fast-forward", branchPrefix+l.branch, l.commit, l.old)
 }
 
 func (l landing) checkForward(ctx context.Context) error {
@@ -206,8 +144,9 @@ func (l landing) verify(ctx context.Context, outcome error) error {
 }
 
 func (l landing) merge(ctx context.Context, c checkout) error {
-	if lock := filepath.Join(c.gitDir, "index.lock"); exists(lock) {
-		return &LockedError{lock}
+	// git would find the branch's lock only after it had written the files.
+	if locks := l.locks(&c); len(locks) > 0 {
+		return &LockedError{locks[0]}
 	}
 	g := gitIn(c.gitDir, c.top).withoutHooks().setenv("GIT_REFLOG_ACTION=taskwarden")
 	undo, err := l.stageLive(ctx, g)
@@ -218,11 +157,8 @@ func (l landing) merge(ctx context.Context, c checkout) error {
 		g = g.config("maintenance.auto=false")
 	}
 	// Each option overrides a setting or a default under which git loses work.
-	err = l.repo.protected(g.setenv("TASKWARDEN_EMPTY="), "--config-env=branch."+l.branch+".mergeOptions=TASKWARDEN_EMPTY",
+	err = l.repo.protected(g.blank("branch."+l.branch+".mergeOptions"),
 		"merge", "--ff-only", "--quiet", "--no-stat", "--no-autostash", "--no-overwrite-ignore", "--no-verify-signatures", l.commit)
-	if failed, ok := errors.AsType[*gitError](err); ok {
-		failed.verb = "merge"
-	}
 	if said(err, "unmerged files") || said(err, "resolve your current index") {
 		err = &BusyError{"conflict resolution", c.top}
 	}

@@ -4,8 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io/fs"
-	"regexp"
+	"strings"
 
 	"github.com/go-git/go-git/v5/plumbing"
 )
@@ -56,7 +55,7 @@ func (r *Repo) Rebase(ctx context.Context, oldBase, tree, newBase string) (Merge
 	return r.mergeTree(ctx, upstream+"^{/upstream}", task+"^{/task}")
 }
 
-var conflictMarker = regexp.MustCompile(`(?m)^(<{3,}|>{3,}) [0-9a-f]{40,64}\^\{/(upstream|task)\}`)
+const conflictMarker = `^(<{3,}|>{3,}) [0-9a-f]{40,64}\^\{/(upstream|task)\}`
 
 // scaffold writes a commit that never lands. The same input gives the same hash.
 func (r *Repo) scaffold(ctx context.Context, tree, parent, message string) (string, error) {
@@ -87,17 +86,18 @@ func (r *Repo) mergeTree(ctx context.Context, ours, theirs string) (Merged, erro
 // HasConflictMarkers returns those of files that still hold a marker from
 // Rebase or RevertTree. Text that only looks like a marker does not count.
 func (r *Repo) HasConflictMarkers(ctx context.Context, tree string, files []string) ([]string, error) {
-	var marked []string
-	for _, file := range files {
-		content, err := r.ReadFile(ctx, tree, file)
-		if err != nil && !errors.Is(err, fs.ErrNotExist) {
-			return nil, err
-		}
-		if conflictMarker.Match(content) {
-			marked = append(marked, file)
-		}
+	if err := checkHashes(tree); err != nil || len(files) == 0 {
+		return nil, err
 	}
-	return marked, nil
+	args := []string{"grep", "-z", "--files-with-matches", "--no-color", "--no-recurse-submodules", "--extended-regexp", conflictMarker, tree, "--"}
+	marked, err := r.git().setenv("GIT_LITERAL_PATHSPECS=1").list(ctx, append(args, files...)...)
+	if exited(err, 1) {
+		return nil, nil
+	}
+	for i := range marked {
+		marked[i] = strings.TrimPrefix(marked[i], tree+":")
+	}
+	return marked, err
 }
 
 // MergeBases returns a commit that contains all of commits: one of them if it

@@ -31,8 +31,9 @@ func (r *Repo) UserTree(ctx context.Context) (string, error) {
 	return r.scaffold(ctx, tree, head.hash, "Uncommitted work")
 }
 
-// stageUserFiles stages into a copy of the user's index, which g uses until done.
-func (r *Repo) stageUserFiles(ctx context.Context) (g git, tree string, done func(), err error) {
+// stageUserFiles stages into a copy of the user's index, which g uses until
+// done. It takes the forced files even if they are ignored.
+func (r *Repo) stageUserFiles(ctx context.Context, forced ...string) (g git, tree string, done func(), err error) {
 	dir, err := r.private()
 	if err != nil {
 		return g, "", nil, err
@@ -45,6 +46,9 @@ func (r *Repo) stageUserFiles(ctx context.Context) (g git, tree string, done fun
 	g = r.git().withIndex(index)
 	if err = copyIndex(filepath.Join(r.gitDir, "index"), index); err == nil || errors.Is(err, fs.ErrNotExist) {
 		err = g.do(ctx, "add", "--all")
+	}
+	if err == nil && len(forced) > 0 {
+		err = g.paths(forced).do(ctx, "update-index", "--add", "-z", "--stdin")
 	}
 	if err == nil {
 		tree, err = g.line(ctx, "write-tree")
@@ -64,7 +68,17 @@ func (r *Repo) ApplyPatch(ctx context.Context, from, to string) error {
 	if err := r.Settle(ctx); err != nil {
 		return err
 	}
-	g, now, done, err := r.stageUserFiles(ctx)
+	patch, err := r.changes(ctx, from, to)
+	if err != nil {
+		return err
+	}
+	var present []string
+	for _, c := range patch {
+		if c.from == (entry{}) && isFile(r.Top, c.path) {
+			present = append(present, c.path)
+		}
+	}
+	g, now, done, err := r.stageUserFiles(ctx, present...)
 	if err != nil {
 		return err
 	}
@@ -118,4 +132,15 @@ func (r *Repo) ignoredInTheWay(changes []change) []string {
 		})
 	}
 	return files
+}
+
+// isFile reports whether git could add path: it is no folder, and not beyond a link.
+func isFile(top, path string) bool {
+	for dir := range parents(path) {
+		if info, err := os.Lstat(filepath.Join(top, dir)); err != nil || !info.IsDir() {
+			return false
+		}
+	}
+	info, err := os.Lstat(filepath.Join(top, path))
+	return err == nil && (info.Mode().IsRegular() || info.Mode()&fs.ModeSymlink != 0)
 }

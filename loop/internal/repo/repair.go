@@ -24,22 +24,14 @@ const mergingPrefix = "merging-v1-"
 func (l landing) repair(ctx context.Context, c *checkout, tip string) error {
 	marker, err := os.Stat(l.marker)
 	if err != nil {
-		return nil
+		return err
 	}
 	began := marker.ModTime()
-	locks := []string{filepath.Join(l.repo.CommonDir, branchPrefix+l.branch+".lock")}
-	top := l.repo.Top
-	if c != nil {
-		top = c.top
-		for _, name := range []string{"index.lock", "HEAD.lock", "ORIG_HEAD.lock", "AUTO_MERGE.lock"} {
-			locks = append(locks, filepath.Join(c.gitDir, name))
-		}
-	}
-	for _, lock := range locks {
+	for _, lock := range l.locks(c) {
 		if !changedSince(lock, began) {
 			continue
 		}
-		if gitRunsIn(top) {
+		if gitRunsIn(l.repo.Top) || c != nil && gitRunsIn(c.top) {
 			return &LockedError{lock}
 		}
 		if err := os.Remove(lock); err != nil {
@@ -47,17 +39,27 @@ func (l landing) repair(ctx context.Context, c *checkout, tip string) error {
 		}
 	}
 	if c != nil && tip == l.old {
-		if err := l.removeWritten(ctx, *c, began); err != nil {
+		if err := l.repairFiles(ctx, *c, began); err != nil {
 			return err
 		}
-		// The marker keeps its time, in case the next try is refused halfway too.
-		return nil
 	}
 	return os.Remove(l.marker)
 }
 
-// removeWritten relies on git's merge taking a missing file as unchanged.
-func (l landing) removeWritten(ctx context.Context, c checkout, began time.Time) error {
+// locks lists the lock files that exist among those that the landing takes.
+func (l landing) locks(c *checkout) []string {
+	locks := []string{filepath.Join(l.repo.CommonDir, branchPrefix+l.branch+".lock")}
+	if c != nil {
+		for _, name := range []string{"index.lock", "HEAD.lock", "ORIG_HEAD.lock", "AUTO_MERGE.lock"} {
+			locks = append(locks, filepath.Join(c.gitDir, name))
+		}
+	}
+	return slices.DeleteFunc(locks, func(lock string) bool { return !exists(lock) })
+}
+
+// repairFiles goes by the order of a merge: the files, the index, the branch.
+// It only needs to remove files, because git takes a missing one as unchanged.
+func (l landing) repairFiles(ctx context.Context, c checkout, began time.Time) error {
 	g := gitIn(c.gitDir, c.top).withoutHooks()
 	changes, err := l.repo.changes(ctx, l.old, l.commit)
 	if err != nil {
@@ -67,19 +69,21 @@ func (l landing) removeWritten(ctx context.Context, c checkout, began time.Time)
 	if err != nil {
 		return err
 	}
+	if !slices.ContainsFunc(changes, func(c change) bool { return index[c.path] != c.to }) {
+		return l.moveBranch(g)
+	}
 	for _, change := range changes {
 		path := filepath.Join(c.top, change.path)
-		if change.to == (entry{}) || index[change.path] != change.from || slices.Contains(l.live, change.path) || !changedSince(path, began) {
+		untouched := change.to == (entry{}) || index[change.path] != change.from || !changedSince(path, began)
+		if untouched || slices.Contains(l.live, change.path) || !l.holdsStartOf(ctx, g, path, change) {
 			continue
 		}
-		if l.holdsStartOf(ctx, g, path, change) {
-			if err := os.Remove(path); err != nil {
-				return err
-			}
-			// A new folder may stand where the old commit has a file.
-			for dir := range parents(change.path) {
-				_ = unix.Rmdir(filepath.Join(c.top, dir))
-			}
+		if err := os.Remove(path); err != nil {
+			return err
+		}
+		// A new folder may stand where the old commit has a file.
+		for dir := range parents(change.path) {
+			_ = unix.Rmdir(filepath.Join(c.top, dir))
 		}
 	}
 	return nil

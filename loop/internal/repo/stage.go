@@ -49,10 +49,7 @@ func (w *Workspace) followIgnored(ctx context.Context, index string) error {
 			return err
 		}
 	}
-	forced := slices.DeleteFunc(without(theirs, ours), func(path string) bool {
-		info, err := os.Lstat(filepath.Join(w.Dir, path))
-		return err != nil || info.IsDir()
-	})
+	forced := slices.DeleteFunc(without(theirs, ours), func(path string) bool { return !isFile(w.Dir, path) })
 	if len(forced) == 0 {
 		return nil
 	}

@@ -1,0 +1,149 @@
+package repo
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"runtime"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"taskwarden/e2e/need"
+)
+
+// cycle does what the engine asks of git for one task, whose agent is edit.
+func (p *project) cycle(edit func(dir string)) {
+	ctx := p.t.Context()
+	base, _ := p.start()
+	edit(p.w.Dir)
+	var tree string
+	for range 2 {
+		tree = p.snapshot()
+		check(p.t, p.Keep(ctx, "job/tree", tree))
+	}
+	must(p.Diff(ctx, base, tree, 1<<16))
+	for range 3 {
+		p.reset(base, tree)
+	}
+	commit := must(p.Commit(ctx, Change{Parent: base, Tree: tree, Message: "Do it", Task: "t", Workspace: p.w}))
+	check(p.t, p.Land(ctx, "main", base, commit))
+	check(p.t, p.Forget(ctx, "job"))
+}
+
+// appendLine is a scripted agent.
+func appendLine(dir string) {
+	file := must(os.OpenFile(filepath.Join(dir, "work"), os.O_WRONLY|os.O_APPEND|os.O_CREATE, 0o666))
+	defer file.Close()
+	must(file.WriteString("line\n"))
+}
+
+func TestGitIsStartedSeldom(t *testing.T) {
+	log := filepath.Join(t.TempDir(), "trace")
+	t.Setenv("GIT_TRACE", log)
+	p := simple(t)
+	started := func(action func()) []string {
+		check(t, os.WriteFile(log, nil, 0o600))
+		p.w.lent.listed = time.Now()
+		action()
+		var verbs []string
+		for line := range strings.Lines(string(must(os.ReadFile(log)))) {
+			// The reader is started again whenever its time is up.
+			if _, command, ok := strings.Cut(line, "built-in: git "); ok && !strings.HasPrefix(command, "cat-file") {
+				verbs = append(verbs, strings.Fields(command)[0])
+			}
+		}
+		return verbs
+	}
+	p.cycle(appendLine)
+	equal(t, started(func() { p.cycle(appendLine) }), []string{"add", "write-tree", "diff-tree", "merge"})
+
+	p.agent(`mkdir cache; touch cache/1 .gitignore`)
+	p.start()
+	equal(t, started(func() { p.agent(`touch cache/2`); p.start(); must(p.w.Peek(t.Context())) }), nil)
+	equal(t, started(func() { p.agent(`touch built.log`); p.start(); p.start() }), []string{"ls-files"})
+}
+
+func descriptors() int { return len(must(os.ReadDir("/proc/self/fd"))) }
+
+func TestCyclesLeakNothing(t *testing.T) {
+	p := simple(t)
+	p.cycle(appendLine)
+	p.w.Close()
+	p.Close()
+	before, goroutines := descriptors(), runtime.NumGoroutine()
+	for i := range 20 {
+		p.cycle(func(dir string) { sh(t, dir, fmt.Sprintf(`rm -rf d?*/sub; mkdir -p d%d/sub; touch d%[1]d/sub/f`, i)) })
+	}
+	equal(t, len(p.w.watch.folders) <= 6, true)
+	p.w.Close()
+	p.Close()
+	need.Eventually(t, "descriptors and goroutines to go", func() bool { return descriptors() <= before && runtime.NumGoroutine() <= goroutines })
+}
+
+func median(times []time.Duration) float64 {
+	slices.Sort(times)
+	return times[len(times)/2].Seconds() * 1000
+}
+
+func timed(action func()) time.Duration {
+	start := time.Now()
+	action()
+	return time.Since(start)
+}
+
+// BenchmarkTargetCycle sets a task's git work against git add -A and git commit,
+// and against git status, taking turns so that they share the machine's noise.
+func BenchmarkTargetCycle(b *testing.B) {
+	for _, files := range []int{50, 5000, 50000} {
+		b.Run(fmt.Sprint(files, "files"), func(b *testing.B) {
+			p := newProject(b, "git config gc.auto 0")
+			for i := range files {
+				dir := filepath.Join(p.Top, fmt.Sprint("d", i/1000), fmt.Sprint("d", i/20))
+				check(b, os.MkdirAll(dir, 0o777))
+				check(b, os.WriteFile(filepath.Join(dir, fmt.Sprint("f", i)), fmt.Appendln(nil, i%100), 0o666))
+			}
+			p.user(commitAll + `git gc -q; git clone -q -c gc.auto=0 . ../shell`)
+			shell := git{dir: filepath.Join(p.Top, "..", "shell")}
+			first := timed(func() { p.cycle(appendLine) })
+			var ours, theirs, status []time.Duration
+			for range 21 {
+				ours = append(ours, timed(func() { p.cycle(appendLine) }))
+				theirs = append(theirs, timed(func() {
+					appendLine(shell.dir)
+					check(b, shell.do(b.Context(), "add", "-A"))
+					check(b, shell.do(b.Context(), "commit", "-qm", "Do it"))
+				}))
+				status = append(status, timed(func() { check(b, shell.do(b.Context(), "status", "--porcelain")) }))
+			}
+			b.ReportMetric(0, "ns/op")
+			b.ReportMetric(first.Seconds()*1000, "first-ms")
+			b.ReportMetric(median(ours), "ms/task")
+			b.ReportMetric(median(ours)-median(theirs), "ms-over-shell")
+			b.ReportMetric(median(ours)/median(theirs), "x-shell")
+			b.ReportMetric(median(ours)/median(status), "x-status")
+		})
+	}
+}
+
+func BenchmarkTargetLevelAfter1000Cycles(b *testing.B) {
+	p := simple(b)
+	after := func(cycles int) (heap float64, open int) {
+		for range cycles {
+			p.cycle(appendLine)
+		}
+		var stats runtime.MemStats
+		runtime.GC()
+		runtime.GC()
+		runtime.ReadMemStats(&stats)
+		return float64(stats.HeapAlloc), descriptors()
+	}
+	heap, open := after(100)
+	laterHeap, laterOpen := after(900)
+	b.ReportMetric(laterHeap/heap, "x-heap")
+	b.ReportMetric(float64(laterOpen-open), "more-descriptors")
+	if laterHeap > 1.25*heap || laterOpen > open+3 {
+		b.Errorf("from cycle 100 to 1,000 the heap went from %.0f to %.0f bytes, and descriptors from %d to %d", heap, laterHeap, open, laterOpen)
+	}
+}

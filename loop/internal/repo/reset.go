@@ -1,0 +1,126 @@
+package repo
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+
+	"taskwarden/loop/internal/proc"
+)
+
+// MismatchError says that a fresh checkout of a tree does not stage to that
+// tree, so any commit from it would hold changes that nobody made.
+type MismatchError struct{ Files []string }
+
+func (e *MismatchError) Error() string {
+	return fmt.Sprintf("a fresh checkout already differs from its commit in %s; "+
+		"if line ends or filters are the cause, run git add --renormalize . and commit", some(e.Files))
+}
+
+// Reset puts HEAD at base and the files at tree, with the difference staged.
+// Untracked files go and ignored ones stay. It makes the workspace if that is
+// missing or broken, and then reports it as fresh: without any ignored file.
+// The error may be a *MismatchError.
+func (w *Workspace) Reset(ctx context.Context, base, tree string) (fresh bool, err error) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if _, err := w.repo.readCommit(ctx, base); err != nil {
+		return false, err
+	}
+	if err := errors.Join(w.repo.checkTree(ctx, tree), w.claim()); err != nil {
+		return false, err
+	}
+	if files, _ := os.ReadDir(w.Dir); len(files) == 0 {
+		fresh = true
+	}
+	for _, remedy := range []func() error{nil, w.dropIndex, w.empty} {
+		if remedy != nil {
+			if err := remedy(); err != nil {
+				return fresh, err
+			}
+			fresh = fresh || !exists(w.Dir)
+		}
+		err = w.reset(ctx, base, tree)
+		_, mismatch := errors.AsType[*MismatchError](err)
+		_, submodule := errors.AsType[*submoduleError](err)
+		// Emptying the folder costs its caches, and would mend neither of these.
+		if err == nil || ctx.Err() != nil || submodule || mismatch && remedy != nil {
+			break
+		}
+	}
+	if err != nil {
+		w.unwatch()
+		return fresh, fmt.Errorf("prepare the workspace %s: %w", w.Dir, err)
+	}
+	return fresh, nil
+}
+
+// dropIndex makes the next checkout write every file.
+func (w *Workspace) dropIndex() error {
+	w.forget()
+	return os.RemoveAll(w.index())
+}
+
+func (w *Workspace) empty() error { return errors.Join(w.dropIndex(), proc.RemoveAll(w.Dir)) }
+
+func (w *Workspace) reset(ctx context.Context, base, tree string) error {
+	if err := os.MkdirAll(w.Dir, 0o700); err != nil {
+		return err
+	}
+	if err := w.loadSettings(ctx); err != nil {
+		return err
+	}
+	now := w.now(ctx)
+	if !w.staged.holdsAt(now) && w.staged.tree == tree && w.tidy && now.watch != nil {
+		// Most often a check has written nothing but ignored files.
+		if stray, err := w.git(w.index()).run(ctx, "ls-files", "-z", "--modified", "--others", "--directory", "--exclude-standard"); err == nil && len(stray) == 0 {
+			w.staged.when = now
+		}
+	}
+	if w.staged.holdsAt(now) && w.tidy && w.staged.tree == tree {
+		w.watch.removeEmptyFolders()
+	} else if err := w.checkOut(ctx, tree); err != nil {
+		return err
+	}
+	if err := w.lend(ctx, base); err != nil {
+		return err
+	}
+	w.staged.when.agentIndex = w.lent.agentIndex
+	return nil
+}
+
+// checkOut makes the files match tree, and proves it by staging them.
+func (w *Workspace) checkOut(ctx context.Context, tree string) error {
+	before := w.staged.tree
+	w.staged = sighting{}
+	g := w.git(w.index())
+	_ = os.Remove(w.index() + ".lock")
+	if err := g.do(ctx, "read-tree", "--reset", "-u", tree); err != nil {
+		return err
+	}
+	if err := g.do(ctx, "clean", "-ffdq"); err != nil {
+		return err
+	}
+	links, err := w.gitlinks(ctx, w.index())
+	if err != nil {
+		return err
+	}
+	if err := w.resetSubmodules(ctx, links); err != nil {
+		return err
+	}
+	if changes, err := w.repo.changes(ctx, before, tree); before == "" || err != nil || !w.watch.covers(changes) {
+		w.watch.rescan()
+	}
+	now := w.now(ctx)
+	got, err := w.stage(ctx, w.index())
+	if err != nil {
+		return err
+	}
+	if got != tree {
+		files, err := w.repo.ChangedFiles(ctx, tree, got)
+		return errors.Join(err, &MismatchError{files})
+	}
+	w.staged, w.tidy = sighting{tree, now}, len(links) == 0
+	return nil
+}
