@@ -23,9 +23,14 @@ func (c Change) Validate() error {
 	if slices.Contains(c.AddDepends, c.UUID) {
 		return fmt.Errorf("%w: a task cannot depend on itself", ErrInvalid)
 	}
-	dates := []*time.Time{c.Due, c.Wait}
+	names, dates := []*string{&c.UUID, c.Project, c.Priority}, []*time.Time{c.Due, c.Wait}
 	if t := c.Create; t != nil {
-		dates = append(dates, &t.Entry, &t.Due, &t.Wait, &t.Scheduled)
+		names, dates = append(names, &t.Project, &t.Priority), append(dates, &t.Entry, &t.Due, &t.Wait, &t.Scheduled)
+	}
+	for _, name := range names {
+		if name != nil && CleanText(*name) != *name {
+			return fmt.Errorf("%w: %.100q cannot be a name; leave out control characters and the space around it", ErrInvalid, *name)
+		}
 	}
 	for _, at := range dates {
 		if at != nil && !at.IsZero() && (at.UTC().Year() < 1980 || at.UTC().Year() > 9999) {

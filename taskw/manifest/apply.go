@@ -52,7 +52,7 @@ func (q *Queue) apply(changes []taskw.Change, held func() bool) error {
 	if len(after) > maxManifest {
 		return fmt.Errorf("%w: %s would pass its limit of %d MiB; remove finished tasks", taskw.ErrInvalid, Path, maxManifest>>20)
 	}
-	// The manifest goes first: a change that a crash cuts in two is then seen as unmet, and redone.
+	// The manifest goes first: a landing's annotations on a task that is still open would look like a reopening.
 	if !bytes.Equal(after, before) {
 		if err := replace(q.path, after, func() error {
 			if now, _ := readFile(q.path, maxManifest); !bytes.Equal(now, before) || !held() {
@@ -82,9 +82,6 @@ func (d *document) apply(change taskw.Change, book *journal, now time.Time) erro
 	id := change.UUID
 	memo := book.Tasks[id]
 	if rest.Create != nil {
-		if taskw.CleanText(id) != id {
-			return fmt.Errorf("%w: %q cannot be an id", taskw.ErrInvalid, id)
-		}
 		memo = memory{Created: d.newEntry(taskw.Change{UUID: id, At: change.At, Create: rest.Create}.ApplyTo(taskw.Task{}))}
 		d.insert(len(d.tasks.Items), id, memo.Created)
 		book.put(id, memo)

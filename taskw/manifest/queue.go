@@ -97,15 +97,16 @@ func (q *Queue) Read(context.Context) (taskw.Snapshot, error) {
 }
 
 func (q *Queue) load() (*document, *journal, []byte, error) {
+	// In the opposite order to a write, so that the journal is never ahead of the manifest.
+	book, err := readJournal(q.journalPath())
+	if err != nil {
+		return nil, nil, nil, err
+	}
 	content, err := readFile(q.path, maxManifest)
 	if err != nil {
 		return nil, nil, nil, missing(err)
 	}
 	doc, err := parse(content, q.options)
-	if err != nil {
-		return nil, nil, nil, err
-	}
-	book, err := readJournal(q.journalPath())
 	return doc, book, content, err
 }
 

@@ -42,8 +42,8 @@ func (q *Queue) Apply(ctx context.Context, changes ...taskw.Change) error {
 			if last || !errors.Is(err, taskw.ErrNotFound) && !errors.Is(err, errOvertaken) {
 				return err
 			}
-			if err := pause(ctx, attempt); err != nil {
-				return err
+			if errors.Is(err, taskw.ErrNotFound) {
+				pause(ctx, attempt)
 			}
 		}
 	})
@@ -83,7 +83,6 @@ func (q *Queue) apply(s *session, changes []taskw.Change, insist bool) error {
 	edited := map[string]rawjson.Value{}
 	lookup := func(id string) taskw.Task { return decodeTask(cmp.Or(edited[id], q.records[id])) }
 	var order []string
-	var created int
 	for _, change := range changes {
 		change.At = cmp.Or(change.At, time.Now())
 		rest, err := admit.Change(change, lookup)
@@ -98,29 +97,44 @@ func (q *Queue) apply(s *session, changes []taskw.Change, insist bool) error {
 		if edited[id] == "" {
 			order = append(order, id)
 		}
-		if rest.Create != nil {
-			created++
-		}
 		edited[id] = encode(cmp.Or(edited[id], q.records[id], "{}"), before, rest.ApplyTo(before), q.settings)
 	}
 	if len(order) == 0 {
 		return nil
 	}
-	list := rawjson.Array()
-	for _, id := range order {
-		list.Append("", edited[id])
-	}
-	stamp := q.install.stamp()
-	if stamp != q.recordsStamp && !insist {
+	if q.install.stamp() != q.recordsStamp && !insist {
 		return errOvertaken
 	}
-	q.records, q.recordsStamp, q.last.stamp = nil, "", ""
-	if err := s.store(string(list.Value()), created); err != nil {
-		return err
+	return q.write(s, order, edited)
+}
+
+// write stores the edited records, in order.
+func (q *Queue) write(s *session, order []string, edited map[string]rawjson.Value) error {
+	list, undo := rawjson.Array(), rawjson.Array()
+	var created []string
+	for _, id := range order {
+		list.Append("", edited[id])
+		if old := q.records[id]; old != "" {
+			undo.Append("", encode(old, taskw.Task{}, taskw.Task{}, q.settings))
+		} else {
+			undo.Append("", encode("{}", taskw.Task{}, taskw.Task{UUID: id, Description: "withdrawn", Status: taskw.Deleted}, q.settings))
+			created = append(created, id)
+		}
 	}
-	// Without hooks and a new task's defaults, what we wrote is what is there.
-	if !s.hooked && !q.install.sqlite && created == 0 {
-		q.records, q.recordsStamp = edited, q.install.stamp()
+	q.records, q.recordsStamp, q.last.stamp = nil, "", ""
+	before := q.install.stamp()
+	err := s.store(string(list.Value()), len(created))
+	after := q.install.stamp()
+	switch {
+	case err != nil && q.install.sqlite && len(order) > 1 && after != before:
+		return errors.Join(err, s.takeBack(string(undo.Value()), created))
+	case err != nil || s.hooked:
+		return err
+	case after == before:
+		return fmt.Errorf("task reported success, but wrote nothing to %s", q.install.dir)
+	case !q.install.sqlite && len(created) == 0:
+		// With no hook, no other writer and no defaults of a new task, what we wrote is what is there.
+		q.records, q.recordsStamp = edited, after
 	}
 	return nil
 }

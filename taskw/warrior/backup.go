@@ -99,9 +99,6 @@ func (s *session) guarded(write bool, added int, command func() error) error {
 	want := before.records() + added
 	if whole := after.records() >= want || failed != nil && after.records() == before.records(); whole && after.torn() <= before.torn() {
 		s.dropBackup()
-		if failed == nil && write && !s.hooked && s.install.stamp() == stamp {
-			return fmt.Errorf("task reported success, but wrote nothing to %s", s.install.dir)
-		}
 		return failed
 	}
 	for log, size := range logs {

@@ -14,7 +14,7 @@ import (
 
 // filled returns a queue of this many tasks, which calls task with no script between.
 func filled(b *testing.B, count int) (*scratch, []string) {
-	s := newScratch(b)
+	s := newTextScratch(b)
 	s.must(os.Remove(s.home + "/bin/task"))
 	s.must(os.Symlink(s.program, s.home+"/bin/task"))
 	var ids []string

@@ -44,8 +44,7 @@ func decode(export string, priorities []string) (taskw.Snapshot, map[string]rawj
 
 // decodeTask reads a record. A field of the wrong type counts as absent, since UDAs can be anything.
 func decodeTask(record rawjson.Value) (t taskw.Task) {
-	fields, _ := record.Object()
-	for _, field := range fields.Items {
+	whole := record.Members(func(field rawjson.Item) {
 		switch value := field.Value; field.Key {
 		case "uuid":
 			t.UUID = text(value)
@@ -68,12 +67,11 @@ func decodeTask(record rawjson.Value) (t taskw.Task) {
 		case "depends":
 			t.Depends = texts(value)
 		case "annotations":
-			notes, _ := value.Array()
-			for _, note := range notes.Items {
+			value.Elements(func(note rawjson.Item) {
 				annotation := decodeAnnotation(note.Value)
 				t.Annotations = append(t.Annotations, annotation)
 				t.Files, t.Criteria = declared.Add(t.Files, t.Criteria, annotation.Text)
-			}
+			})
 		case "entry":
 			t.Entry = date(value)
 		case "modified":
@@ -95,13 +93,23 @@ func decodeTask(record rawjson.Value) (t taskw.Task) {
 		case "run":
 			t.Run = text(value)
 		}
+	})
+	if !whole {
+		return taskw.Task{}
 	}
 	return t
 }
 
-func decodeAnnotation(note rawjson.Value) taskw.Annotation {
-	fields, _ := note.Object()
-	return taskw.Annotation{At: date(fields.Get("entry")), Text: text(fields.Get("description"))}
+func decodeAnnotation(record rawjson.Value) (note taskw.Annotation) {
+	record.Members(func(field rawjson.Item) {
+		switch field.Key {
+		case "entry":
+			note.At = date(field.Value)
+		case "description":
+			note.Text = text(field.Value)
+		}
+	})
+	return note
 }
 
 func text(value rawjson.Value) string {
@@ -111,12 +119,8 @@ func text(value rawjson.Value) string {
 
 // texts reads an array, or the comma-joined string of older versions.
 func texts(value rawjson.Value) (all []string) {
-	list, ok := value.Array()
-	if !ok {
+	if !value.Elements(func(item rawjson.Item) { all = append(all, text(item.Value)) }) {
 		return strings.FieldsFunc(text(value), func(r rune) bool { return r == ',' })
-	}
-	for _, item := range list.Items {
-		all = append(all, text(item.Value))
 	}
 	return all
 }

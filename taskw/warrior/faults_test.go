@@ -37,7 +37,11 @@ func (s *scratch) awaitStall() {
 }
 
 func (s *scratch) dataIsLocked() bool {
-	file, err := os.OpenFile(s.home+"/data/pending.data", os.O_RDWR, 0)
+	name := pendingFile
+	if s.install.sqlite {
+		name = lockFile
+	}
+	file, err := os.OpenFile(s.install.path(name), os.O_RDWR, 0)
 	s.must(err)
 	defer file.Close()
 	lock := unix.Flock_t{Type: unix.F_WRLCK}
@@ -125,7 +129,7 @@ func TestDamagedFilesArePutBack(t *testing.T) {
 		"a real write that fails": `trap '' XFSZ; ulimit -f 1`,
 	} {
 		t.Run(name, func(t *testing.T) {
-			s := newScratch(t)
+			s := newTextScratch(t)
 			id := s.create(20)[0]
 			files := func() string {
 				return s.file("data/pending.data") + s.file("data/undo.data") + s.file("data/backlog.data")
@@ -151,7 +155,7 @@ func TestDamagedFilesArePutBack(t *testing.T) {
 
 func TestNoWriteWithoutABackup(t *testing.T) {
 	t.Parallel()
-	s := newScratch(t)
+	s := newTextScratch(t)
 	id := s.create(1)[0]
 	s.read()
 	s.calls()
@@ -232,7 +236,7 @@ func TestOurDeath(t *testing.T) {
 	t.Parallel()
 	for name, then := range map[string]string{"task finishes its write": "", "task then loses tasks": "truncate -s 300 ~/data/pending.data; exit"} {
 		t.Run(name, func(t *testing.T) {
-			s := newScratch(t)
+			s := newTextScratch(t)
 			ids := s.create(5)
 			resume := s.stall(then)
 			writer := exec.Command(os.Args[0], "-test.run=^TestWriterProcess$")
@@ -266,7 +270,7 @@ func TestOurDeath(t *testing.T) {
 // The user's task moves a finished task by writing first one file and then the other.
 func TestTaskBetweenTwoFiles(t *testing.T) {
 	t.Parallel()
-	s := newScratch(t)
+	s := newTextScratch(t)
 	id := s.create(2)[1]
 	s.user(id, "done", "rc.gc=off")
 	s.read()
@@ -279,13 +283,14 @@ func TestTaskBetweenTwoFiles(t *testing.T) {
 	}
 }
 
-// No 3.x is at hand, so this runs our side of its protocol on the data of 2.6.
+// This runs our side of the protocol for 3.x on the data of 2.6, so that it is tested everywhere.
 func TestProtocolOfVersion3(t *testing.T) {
 	t.Parallel()
-	s := newScratch(t)
+	s := newTextScratch(t)
 	id := s.create(1)[0]
 	s.install.sqlite = true
-	s.put("bin/fault", `$REAL "$@"; $REAL `+id+` annotate theirs >/dev/null; echo commit >>~/data/taskchampion.sqlite3-wal; rm ~/bin/fault; exit 0`)
+	s.put("bin/fault", `$REAL "$@"; $REAL `+id+` annotate theirs >/dev/null; rm ~/bin/fault; exit 0`)
+	s.must(os.Symlink(undoFile, s.install.path("taskchampion.sqlite3")))
 	s.calls()
 	s.apply(taskw.Change{UUID: id, Annotate: []string{"ours"}})
 	if got := s.calls(); got != "export export import" {

@@ -108,7 +108,7 @@ func (in install) readSettings(ctx context.Context) (settings, error) {
 	if !slices.Contains(found.priorities, "") {
 		found.priorities = append(found.priorities, "")
 	}
-	for _, word := range []string{"export", "import"} {
+	for _, word := range []string{"export", "import", "purge"} {
 		if _, ok := values["alias."+word]; ok {
 			found.aliased = append(found.aliased, word)
 		}

@@ -113,9 +113,7 @@ func (q *Queue) Read(ctx context.Context) (taskw.Snapshot, error) {
 				snapshot.Tasks = slices.Clone(snapshot.Tasks)
 				return nil
 			}
-			if err := pause(ctx, attempt); err != nil {
-				return err
-			}
+			pause(ctx, attempt)
 		}
 	})
 	if err != nil {
@@ -177,11 +175,9 @@ func (q *Queue) inTurn(ctx context.Context, work func(context.Context) error) er
 }
 
 // pause waits before another attempt, longer each time.
-func pause(ctx context.Context, attempt int) error {
+func pause(ctx context.Context, attempt int) {
 	select {
 	case <-time.After(time.Duration(attempt*attempt) * 10 * time.Millisecond):
-		return nil
 	case <-ctx.Done():
-		return context.Cause(ctx)
 	}
 }

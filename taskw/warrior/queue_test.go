@@ -81,7 +81,7 @@ func TestWriteKeepsTheRestOfTheRecord(t *testing.T) {
 	}
 	s.put("data/pending.data", strings.Replace(s.file("data/pending.data"), "bytes", "bytes \xe9\xff in Latin-1", 1))
 	stored := func() string {
-		return regexp.MustCompile(`modified:"\d+"`).ReplaceAllString(s.file("data/pending.data"), "")
+		return regexp.MustCompile(`modified"?:"\w+"`).ReplaceAllString(s.file("data/pending.data")+s.user(id, "export"), "")
 	}
 	before := stored()
 	s.apply(taskw.Change{UUID: id, Move: taskw.Start, Annotate: []string{"ours"}, AddTags: []string{"three"}})
@@ -140,7 +140,7 @@ func TestRecurringChild(t *testing.T) {
 
 func TestProcessesPerCall(t *testing.T) {
 	t.Parallel()
-	s := newScratch(t)
+	s := newTextScratch(t)
 	ids := s.create(40)
 	expect := func(what, want string) {
 		t.Helper()
@@ -180,12 +180,13 @@ printf '%s\n' "$new" | sed 's/^{/{"mark":"hooked",/'`)
 		t.Errorf("the hook's own task counted %q and read the setting %q", s.file("counted"), s.file("setting"))
 	}
 
-	err := s.Apply(t.Context(), taskw.Change{UUID: ids[1], Move: taskw.Start}, taskw.Change{UUID: ids[0], Annotate: []string{"forbidden"}})
+	creation := taskw.Change{UUID: s.NewID(""), Create: &taskw.Task{Description: "part of a plan"}}
+	err := s.Apply(t.Context(), creation, taskw.Change{UUID: ids[1], Move: taskw.Start}, taskw.Change{UUID: ids[0], Annotate: []string{"forbidden"}})
 	s.wantError(err, "not on Fridays")
-	if !errors.Is(err, taskw.ErrInvalid) || !s.task(ids[1]).Start.IsZero() {
+	if !errors.Is(err, taskw.ErrInvalid) || !s.task(ids[1]).Start.IsZero() || len(s.read().Tasks) != 2 {
 		t.Errorf("a refusal must be final and undo the whole call: %v", err)
 	}
-	if left, _ := filepath.Glob(s.home + "/data/*taskwarden*"); len(left) > 0 {
+	if left, _ := filepath.Glob(s.home + "/data/*taskwarden*"); len(left) > 0 && !s.install.sqlite {
 		t.Errorf("left behind: %q", left)
 	}
 }

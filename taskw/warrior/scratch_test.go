@@ -26,10 +26,19 @@ func newScratch(tb testing.TB, rc ...string) *scratch {
 	tb.Helper()
 	s := &scratch{TB: tb, home: tb.TempDir(), program: need.Program(tb, "task")}
 	s.put(".taskrc", "data.location=~/data\n"+strings.Join(rc, "\n")+"\n")
-	s.put("data/pending.data", "")
+	s.must(os.Mkdir(s.home+"/data", 0o755))
 	s.script("bin/task", `for word; do case $word in import|export) echo $word >>~/calls; [ -e ~/bin/fault ] && . ~/bin/fault;; esac; done
 exec $REAL "$@"`)
 	s.Queue = s.open(0)
+	return s
+}
+
+// newTextScratch is for tests of what only 2.6 has.
+func newTextScratch(tb testing.TB) *scratch {
+	s := newScratch(tb)
+	if s.install.sqlite {
+		tb.Skip("Taskwarrior 3 has no text files")
+	}
 	return s
 }
 

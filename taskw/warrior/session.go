@@ -140,7 +140,7 @@ func (s *session) unlock() {
 // write: it expires tasks and spawns recurring ones.
 func (s *session) export(ids ...string) (out string, err error) {
 	err = s.guarded(false, 0, func() (err error) {
-		out, err = s.run("", append(ids, "export")...)
+		out, err = s.run("", append(slices.Clip(ids), "export")...)
 		return err
 	})
 	return out, err
@@ -157,6 +157,19 @@ func (s *session) store(records string, created int) error {
 	})
 }
 
+// takeBack undoes an import that failed halfway, as 3.x commits each record by itself.
+func (s *session) takeBack(records string, created []string) error {
+	s.ctx = context.WithoutCancel(s.ctx)
+	_, err := s.run(records, "rc.hooks=off", "import")
+	if err == nil && len(created) > 0 {
+		_, err = s.run("", slices.Concat([]string{"rc.hooks=off"}, created, []string{"purge"})...)
+	}
+	if err != nil {
+		return fmt.Errorf("a part of the changes may have been made: %w", err)
+	}
+	return nil
+}
+
 func (s *session) run(input string, words ...string) (string, error) {
 	args := slices.Clone(overrides)
 	for _, word := range s.settings.aliased {
@@ -171,7 +184,7 @@ func (s *session) run(input string, words ...string) (string, error) {
 		if err == nil || attempt == busyAttempts || !strings.Contains(err.Error(), "database is locked") {
 			return out, err
 		}
-		_ = pause(s.ctx, attempt)
+		pause(s.ctx, attempt)
 	}
 }
 

@@ -38,14 +38,22 @@ func Add(files, criteria []string, text string) (_, _ []string) {
 		return files, with(criteria, criterion)
 	}
 	if list, ok := after(text, filesLabel); ok {
-		reader := csv.NewReader(strings.NewReader(list))
-		reader.TrimLeadingSpace, reader.LazyQuotes, reader.FieldsPerRecord = true, true, -1
-		rows, _ := reader.ReadAll() // with these settings, any text is valid
-		for _, name := range slices.Concat(rows...) {
+		for _, name := range names(list) {
 			files = with(files, name)
 		}
 	}
 	return files, criteria
+}
+
+func names(list string) []string {
+	// A csv.Reader costs 4 kB, which adds up over a large queue.
+	if !strings.Contains(list, `"`) {
+		return strings.FieldsFunc(list, func(r rune) bool { return r == ',' || r == '\n' })
+	}
+	reader := csv.NewReader(strings.NewReader(list))
+	reader.TrimLeadingSpace, reader.LazyQuotes, reader.FieldsPerRecord = true, true, -1
+	rows, _ := reader.ReadAll() // with these settings, any text is valid
+	return slices.Concat(rows...)
 }
 
 func after(text, label string) (string, bool) {

@@ -37,96 +37,15 @@ func (v Value) Object() (List, bool) { return split(string(v), '{', '}') }
 func (v Value) Array() (List, bool) { return split(string(v), '[', ']') }
 
 func split(text string, opening, closing byte) (List, bool) {
-	last := len(text) - 1
-	if last < 1 || text[0] != opening || text[last] != closing {
+	list := List{object: opening == '{'}
+	if list.object {
+		list.Items = make([]Item, 0, strings.Count(text[:min(len(text), 512)], `":`))
+	}
+	var ok bool
+	if list.tail, ok = scan(text, opening, closing, func(item Item) { list.Items = append(list.Items, item) }); !ok {
 		return List{}, false
 	}
-	text = text[:last]
-	list := List{object: opening == '{'}
-	if skipSpace(text, 1) == last {
-		list.tail = text[1:]
-		return list, true
-	}
-	if list.object {
-		list.Items = make([]Item, 0, min(16, strings.Count(text, ":")))
-	}
-	for at := 1; ; {
-		start := skipSpace(text, at)
-		item := Item{lead: text[at:start]}
-		if list.object {
-			keyEnd := skipValue(text, start)
-			if keyEnd < 0 || text[start] != '"' {
-				return List{}, false
-			}
-			key, ok := Value(text[start:keyEnd]).shared()
-			colon := skipSpace(text, keyEnd)
-			if !ok || colon == last || text[colon] != ':' {
-				return List{}, false
-			}
-			value := skipSpace(text, colon+1)
-			item.Key, item.label, start = key, text[start:value], value
-		}
-		end := skipValue(text, start)
-		if end < 0 {
-			return List{}, false
-		}
-		item.Value, item.Offset = Value(text[start:end]), start
-		switch at = skipSpace(text, end); {
-		case at == last:
-			list.Items, list.tail = append(list.Items, item), text[end:]
-			return list, true
-		case text[at] != ',':
-			return List{}, false
-		}
-		item.trail = text[end:at]
-		list.Items = append(list.Items, item)
-		at++
-	}
-}
-
-func skipSpace(text string, at int) int {
-	for at < len(text) && (text[at] == ' ' || text[at] == '\n' || text[at] == '\t' || text[at] == '\r') {
-		at++
-	}
-	return at
-}
-
-// skipValue returns the end of the value that starts at start, or -1.
-func skipValue(text string, start int) int {
-	if start == len(text) {
-		return -1
-	}
-	if first := text[start]; first != '"' && first != '{' && first != '[' {
-		switch length := strings.IndexAny(text[start:], ",:]} \n\t\r"); length {
-		case 0:
-			return -1
-		case -1:
-			return len(text)
-		default:
-			return start + length
-		}
-	}
-	for at, depth := start, 0; at < len(text); at++ {
-		switch text[at] {
-		case '"':
-			for at++; at < len(text) && text[at] != '"'; at++ {
-				if text[at] == '\\' {
-					at++
-				}
-			}
-			if at >= len(text) {
-				return -1
-			}
-		case '{', '[':
-			depth++
-		case '}', ']':
-			depth--
-		}
-		if depth == 0 {
-			return at + 1
-		}
-	}
-	return -1
+	return list, true
 }
 
 // Value joins the items again.
