@@ -212,6 +212,22 @@ func (c conformance) endsItsWholeTree(t *testing.T) {
 		t.Errorf("got %+v, want an interrupted conversation", out)
 	}
 	wantEnded(t, pidFile)
+	c.wantRemembered(t, out, "linger")
+}
+
+// A run that was cut short must not go on without its prompt. Gemini takes back an
+// unfinished turn, so its conversation is lost, and a fresh one gets the task again.
+func (c conformance) wantRemembered(t *testing.T, cut agent.Outcome, prompt string) {
+	t.Helper()
+	c.server.Play(func(model.Request) model.Reply { return model.Reply{Text: summary("completed")} })
+	out := c.run(t, agent.Settings{Use: c.name}, agent.Request{Prompt: "go on", Session: cut.Session, Prior: cut.Total})
+	if c.name == "gemini" && out.Failure == agent.SessionLost {
+		return
+	}
+	wantCompleted(t, out)
+	if asked := c.server.Requests()[0]; !asked.Recalls(prompt) {
+		t.Errorf("the resumed conversation holds %q", asked.Prompts)
+	}
 }
 
 func (c conformance) reportsLostSession(t *testing.T) {
@@ -235,7 +251,7 @@ func (c conformance) tellsFaultsApart(t *testing.T) {
 	} {
 		t.Run(string(test.want), func(t *testing.T) {
 			c.server.Play(func(model.Request) model.Reply { return model.Reply{Fault: test.fault, ResetAt: reset} })
-			out := c.run(t, agent.Settings{Use: c.name}, agent.Request{Prompt: "try"})
+			out := c.run(t, agent.Settings{Use: c.name}, agent.Request{Prompt: "the doomed prompt"})
 			if out.Failure != test.want || out.Detail == "" || len(c.server.Requests()) == 0 {
 				t.Fatalf("got %+v after %d calls", out, len(c.server.Requests()))
 			}
@@ -245,6 +261,9 @@ func (c conformance) tellsFaultsApart(t *testing.T) {
 			}
 			if out.ResetAt.Sub(wantReset).Abs() > 90*time.Second {
 				t.Errorf("resets at %v, want %v", out.ResetAt, wantReset)
+			}
+			if test.want == agent.UsageLimit {
+				c.wantRemembered(t, out, "the doomed prompt")
 			}
 			if test.want == agent.Auth && !strings.Contains(out.Detail, "To log in, run `"+c.name) {
 				t.Errorf("%q does not say how to log in", out.Detail)
@@ -257,9 +276,13 @@ func (c conformance) stopsAtItsBudget(t *testing.T) {
 	c.server.Play(func(r model.Request) model.Reply {
 		return model.Reply{Shell: fmt.Sprint("echo ", len(r.Results)), Input: 20_000} // $0.02 each
 	})
-	out := c.run(t, agent.Settings{Use: c.name, Model: c.model}, agent.Request{Prompt: "never stop", MaxUSD: 0.05})
-	if out.Failure != agent.Budget || out.Usage.USD < 0.05 || out.Usage.USD > 0.11 {
-		t.Errorf("got %+v after %d calls", out, len(c.server.Requests()))
+	// What the conversation has cost before does not count against a run.
+	var out agent.Outcome
+	for range 2 {
+		out = c.run(t, agent.Settings{Use: c.name, Model: c.model}, agent.Request{Prompt: "never stop", MaxUSD: 0.05, Session: out.Session, Prior: out.Total})
+		if out.Failure != agent.Budget || out.Usage.USD < 0.05 || out.Usage.USD > 0.11 {
+			t.Errorf("got %+v after %d calls", out, len(c.server.Requests()))
+		}
 	}
 }
 
