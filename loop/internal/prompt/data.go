@@ -25,6 +25,8 @@ type Data struct {
 	// Resumed says that the conversation goes on. Otherwise the task and Diff are given again.
 	Resumed bool
 	Diff    string
+	// Progress holds the notes that the task's agent has left so far.
+	Progress []string
 	// Base is the commit that Diff starts from.
 	Base string
 	// Checks are the last results; only failed and flaky ones are shown.
@@ -96,6 +98,7 @@ func newView(phase api.Step, d Data) view {
 		Lessons:       list(d.Lessons, maxLine, maxNote),
 		Resumed:       d.Resumed,
 		Diff:          diff(d.Diff),
+		Progress:      latest(d.Progress, maxItem, maxNote),
 		Base:          line(d.Base),
 		Messages:      latest(d.Messages, maxNote, maxList),
 		Failure:       text(d.Failure, maxItem),

@@ -90,7 +90,7 @@ func sample(resumed bool) Data {
 			Tags: some, Files: some, Criteria: some, Annotations: []taskw.Annotation{{Text: x}},
 		},
 		Goal: x, Notes: x, Diff: x, Base: x, Failure: x, Report: x, Evidence: x, Resumed: resumed, AskSplit: true,
-		CheckCommands: some, Lessons: some, Messages: some, Conflicts: some, Problems: some, Known: some,
+		CheckCommands: some, Lessons: some, Messages: some, Conflicts: some, Problems: some, Known: some, Progress: some,
 		Dependencies: []Dependency{{x, x}},
 		Checks:       []api.Check{{Command: x, Excerpt: x, Log: x}},
 		Comments:     []api.Comment{{Text: x, File: x}, {Text: x, Answer: &api.Answer{Text: x}}},

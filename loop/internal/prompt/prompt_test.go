@@ -35,7 +35,7 @@ func filled(count int, text func(name string) string) Data {
 			{Number: 2, Round: 2, Severity: api.Minor, Text: text("open")},
 		}, count),
 		Messages: list("messages"), Failure: text("failure"), Report: text("report"), Evidence: text("evidence"),
-		Conflicts: list("conflicts"), Problems: list("problems"), Known: list("known"), AskSplit: true,
+		Conflicts: list("conflicts"), Problems: list("problems"), Known: list("known"), Progress: list("progress"), AskSplit: true,
 	}
 }
 
@@ -58,10 +58,10 @@ func TestEachPhaseIsToldItsPart(t *testing.T) {
 		resumed bool
 		want    string
 	}{
-		{api.StepImplement, false, task + failed + "diff commands open"},
-		{api.StepSelfReview, false, task + "diff commands"},
+		{api.StepImplement, false, task + failed + "progress diff commands open"},
+		{api.StepSelfReview, false, task + "progress diff commands"},
 		{api.StepSelfReview, true, "uuid notes messages failure"},
-		{api.StepFix, false, task + failed + "diff commands open"},
+		{api.StepFix, false, task + failed + "progress diff commands open"},
 		{api.StepFix, true, failed + "uuid notes open messages failure"},
 		{api.StepResolve, true, failed + "uuid notes conflicts messages failure"},
 		{api.StepReview, false, task + failed + "diff report evidence file earlier answer open"},
