@@ -84,8 +84,8 @@ func (w *Workspace) lend(ctx context.Context, base string) error {
 	return nil
 }
 
-// keptInGitFolder outlive a Reset: caches, and what a submodule's checkout may point to.
-var keptInGitFolder = []string{"objects", "lfs", "modules"}
+// stores are the parts of a git folder whose growth changes nothing by itself.
+var stores = []string{"objects", "lfs", "modules"}
 
 // lentIntact reports whether the agent has made no commit, branch, stash or setting.
 func (w *Workspace) lentIntact(dir *os.Root) bool {
@@ -97,7 +97,7 @@ func (w *Workspace) lentIntact(dir *os.Root) bool {
 	return fs.WalkDir(dir.FS(), ".", func(name string, found fs.DirEntry, err error) error {
 		_, ours := w.lent.files[name]
 		switch {
-		case err == nil && found.IsDir() && slices.Contains(keptInGitFolder, name):
+		case err == nil && found.IsDir() && slices.Contains(stores, name):
 			return fs.SkipDir
 		case err == nil && !ours && name != "index" && (!found.IsDir() || strings.HasPrefix(name, "rebase-")):
 			return fs.ErrExist
@@ -123,7 +123,8 @@ func (w *Workspace) writeGitFolder(ctx context.Context, dir *os.Root, base strin
 	}
 	found, err := fs.ReadDir(dir.FS(), ".")
 	for _, file := range found {
-		if !file.IsDir() || !slices.Contains(keptInGitFolder, file.Name()) {
+		// A submodule that the agent checked out has its git folder in modules.
+		if !file.IsDir() || file.Name() != "modules" {
 			err = errors.Join(err, dir.RemoveAll(file.Name()))
 		}
 	}
@@ -196,20 +197,6 @@ func (w *Workspace) openAgentFile(name string) (*os.File, error) {
 	}
 	defer top.Close()
 	return top.OpenFile(".git/"+name, os.O_RDONLY|syscall.O_NONBLOCK, 0)
-}
-
-func (w *Workspace) copyAgentIndex(to string) error {
-	source, err := w.openAgentFile("index")
-	if err != nil {
-		return err
-	}
-	defer source.Close()
-	dir, err := os.OpenRoot(filepath.Dir(to))
-	if err != nil {
-		return err
-	}
-	defer dir.Close()
-	return copyIndexInto(dir, filepath.Base(to), source)
 }
 
 // agentCommit reads the commit that git has just made in the agent's git folder.

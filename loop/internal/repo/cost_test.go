@@ -63,6 +63,8 @@ func TestGitIsStartedSeldom(t *testing.T) {
 	p.start()
 	equal(t, started(func() { p.agent(`touch cache/2`); p.start(); must(p.w.Peek(t.Context())) }), nil)
 	equal(t, started(func() { p.agent(`touch built.log`); p.start(); p.start() }), []string{"ls-files"})
+	p.user(`echo moved >>a` + commitAll)
+	equal(t, started(func() { p.start() }), []string{"read-tree", "ls-files"})
 }
 
 func descriptors() int { return len(must(os.ReadDir("/proc/self/fd"))) }

@@ -2,6 +2,7 @@ package repo
 
 import (
 	"context"
+	"fmt"
 	"os"
 	"path/filepath"
 	"strings"
@@ -230,5 +231,39 @@ func TestSetBranchAndPush(t *testing.T) {
 		if p.SetBranch(ctx, name, commit) == nil {
 			t.Errorf("made the branch %q", name)
 		}
+	}
+}
+
+func TestMergeKilledAtEveryWrite(t *testing.T) {
+	strace, git, bin := need.Program(t, "strace"), need.Program(t, "git"), t.TempDir()
+	p := simple(t)
+	base, commit := p.change(aroundM)
+	// The next merge after a plan is written dies on entering the planned system call.
+	sh(t, bin, `cat >git <<'END'
+#!/bin/sh
+case "$*" in *" merge "*)
+	if plan=$(cat ../plan 2>/dev/null); then rm ../plan; exec `+strace+` -o ../calls -e "inject=$plan:signal=KILL" `+git+` "$@"; fi
+esac
+exec `+git+` "$@"
+END
+chmod +x git`)
+	t.Setenv("PATH", bin+":"+os.Getenv("PATH"))
+	p.user(`echo '# mine' >>.gitignore; echo mine >untracked`)
+	kills := 0
+	for _, call := range []string{"write", "/^unlink", "/^rename"} {
+		for n := 1; ; n++ {
+			p.user(fmt.Sprintf(`echo %s:when=%d >../plan`, call, n))
+			if err := p.Land(t.Context(), "main", base, commit); err != nil {
+				t.Fatalf("killed at %s %d: %v", call, n, err)
+			}
+			equal(t, p.user(`git status --porcelain; git rev-parse HEAD; find .git -name '*.lock' -o -name 'merging*'`), " M .gitignore\n?? untracked\n"+commit)
+			if !strings.Contains(p.user(`git reset -q --keep `+base+`; tail -1 ../calls`), "killed by SIGKILL") {
+				break
+			}
+			kills++
+		}
+	}
+	if t.Logf("%d kills", kills); kills < 10 {
+		t.Error("strace hardly killed the merge")
 	}
 }

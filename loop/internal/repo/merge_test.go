@@ -61,10 +61,10 @@ func TestUserTreeAndPatch(t *testing.T) {
 	p, ctx := simple(t), t.Context()
 	equal(t, must(p.UserTree(ctx)), p.tip())
 	p.user(`git config core.splitIndex true; sed -i s/1/staged/ a; git add a; sed -i s/4/unstaged/ a; echo u >u; echo i >i.log; rm b`)
-	before, index := p.state(), p.user(`cksum .git/index`)
+	before := p.state() + p.user(`cksum .git/index`)
 	from := must(p.UserTree(ctx))
 	equal(t, p.files(from), []string{".gitignore", "a", "dir/c", "u"})
-	equal(t, p.state(), before)
+	equal(t, p.state()+p.user(`cksum .git/index`), before)
 
 	p.reset(from, must(p.TreeOf(ctx, from)))
 	p.agent(`sed -i s/6/agent/ a; echo more >>u; rm -r dir; echo file >dir; mkdir new; printf '\0' >new/bin; echo l >l.log; git add -f l.log`)
@@ -73,6 +73,7 @@ func TestUserTreeAndPatch(t *testing.T) {
 	for _, c := range []struct{ user, undo, want string }{
 		{`sed -i s/6/clash/ a`, `sed -i s/clash/6/ a`, "conflict in a"},
 		{`echo mine >l.log`, `rm l.log`, "conflict in l.log"},
+		{`echo mine >>a; git update-index --assume-unchanged a`, `sed -i /mine/d a; git update-index --no-assume-unchanged a`, "in the way: a"},
 		{`echo mine >dir/mine.log`, `rm dir/mine.log`, "in the way: dir/mine.log"},
 	} {
 		p.user(c.user)
@@ -82,7 +83,7 @@ func TestUserTreeAndPatch(t *testing.T) {
 		p.user(c.undo)
 	}
 
-	p.user(`sed -i s/9/later/ a`)
+	index := p.user(`sed -i s/9/later/ a; cksum .git/index`)
 	for range 2 {
 		check(t, p.ApplyPatch(ctx, from, to))
 		equal(t, p.user(`cat a u dir l.log i.log | xargs; wc -c <new/bin`), "staged 2 3 unstaged 5 agent 7 8 later u more file l i\n1")

@@ -44,7 +44,7 @@ func (r *Repo) stageUserFiles(ctx context.Context, forced ...string) (g git, tre
 	done = func() { _ = os.RemoveAll(dir) }
 	index := filepath.Join(dir, "index")
 	g = r.git().withIndex(index)
-	if err = copyIndex(filepath.Join(r.gitDir, "index"), index); err == nil || errors.Is(err, fs.ErrNotExist) {
+	if err = copyIndex(os.Open, filepath.Join(r.gitDir, "index"), index); err == nil || errors.Is(err, fs.ErrNotExist) {
 		err = g.do(ctx, "add", "--all")
 	}
 	if err == nil && len(forced) > 0 {

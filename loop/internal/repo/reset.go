@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"slices"
 
 	"taskwarden/loop/internal/proc"
 )
@@ -71,14 +72,7 @@ func (w *Workspace) reset(ctx context.Context, base, tree string) error {
 	if err := w.loadSettings(ctx); err != nil {
 		return err
 	}
-	now := w.now(ctx)
-	if !w.staged.holdsAt(now) && w.staged.tree == tree && w.tidy && now.watch != nil {
-		// Most often a check has written nothing but ignored files.
-		if stray, err := w.git(w.index()).run(ctx, "ls-files", "-z", "--modified", "--others", "--directory", "--exclude-standard"); err == nil && len(stray) == 0 {
-			w.staged.when = now
-		}
-	}
-	if w.staged.holdsAt(now) && w.tidy && w.staged.tree == tree {
+	if w.quickCheckOut(ctx, tree) {
 		w.watch.removeEmptyFolders()
 	} else if err := w.checkOut(ctx, tree); err != nil {
 		return err
@@ -88,6 +82,34 @@ func (w *Workspace) reset(ctx context.Context, base, tree string) error {
 	}
 	w.staged.when.agentIndex = w.lent.agentIndex
 	return nil
+}
+
+// quickCheckOut is checkOut for a workspace with nothing to undo, which takes no
+// git at all if it is at tree already. It reports whether that was enough.
+func (w *Workspace) quickCheckOut(ctx context.Context, tree string) bool {
+	now, g := w.now(ctx), w.git(w.index())
+	if now.watch == nil || !w.tidy || w.staged.tree == "" {
+		return false
+	}
+	if w.staged.tree != tree {
+		changes, err := w.repo.changes(ctx, w.staged.tree, tree)
+		if err != nil || !w.watch.covers(changes) || slices.ContainsFunc(changes, func(c change) bool { return c.to.mode == modeSubmodule }) {
+			return false
+		}
+		if w.staged = (sighting{}); g.do(ctx, "read-tree", "--reset", "-u", tree) != nil {
+			return false
+		}
+		w.staged.tree, now = tree, w.now(ctx)
+	}
+	if !w.staged.holdsAt(now) {
+		// Most often a check has written nothing but ignored files.
+		stray, err := g.run(ctx, "ls-files", "--modified", "--others", "--directory", "--no-empty-directory", "--exclude-standard")
+		if err != nil || len(stray) > 0 {
+			return false
+		}
+	}
+	w.staged.when = now
+	return true
 }
 
 // checkOut makes the files match tree, and proves it by staging them.

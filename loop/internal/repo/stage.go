@@ -30,7 +30,7 @@ func (w *Workspace) stageAsAgent(ctx context.Context, index string, last sightin
 func (w *Workspace) followIgnored(ctx context.Context, index string) error {
 	borrowed := filepath.Join(w.state, "agent-index")
 	defer os.Remove(borrowed)
-	if w.copyAgentIndex(borrowed) != nil {
+	if copyIndex(w.openAgentFile, "index", borrowed) != nil {
 		return nil
 	}
 	list := []string{"ls-files", "-z", "--cached", "--ignored", "--exclude-standard", "--deduplicate"}
@@ -126,8 +126,8 @@ func (w *Workspace) ignoredFolders(ctx context.Context) ([]string, error) {
 	return folders, err
 }
 
-func copyIndex(from, to string) error {
-	source, err := os.Open(from)
+func copyIndex(open func(string) (*os.File, error), from, to string) error {
+	source, err := open(from)
 	if err != nil {
 		return err
 	}

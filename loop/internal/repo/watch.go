@@ -6,7 +6,6 @@ import (
 	"errors"
 	"os"
 	"path"
-	"path/filepath"
 	"slices"
 
 	"golang.org/x/sys/unix"
@@ -215,13 +214,20 @@ func (w *watcher) add(folder string, budget *int) error {
 
 // removeEmptyFolders keeps a check from passing thanks to a folder that git will not record.
 func (w *watcher) removeEmptyFolders() {
-	if w == nil {
+	if len(w.mayBeEmpty) == 0 {
 		return
 	}
+	defer clear(w.mayBeEmpty)
+	top, err := os.OpenRoot(w.dir)
+	if err != nil {
+		return
+	}
+	defer top.Close()
 	for folder := range w.mayBeEmpty {
-		for folder != "." && unix.Rmdir(filepath.Join(w.dir, folder)) == nil {
-			folder = path.Dir(folder)
+		for ; folder != "."; folder = path.Dir(folder) {
+			if info, err := top.Lstat(folder); err != nil || !info.IsDir() || top.Remove(folder) != nil {
+				break
+			}
 		}
 	}
-	clear(w.mayBeEmpty)
 }

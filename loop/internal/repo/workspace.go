@@ -177,7 +177,7 @@ func (w *Workspace) Peek(ctx context.Context) (string, error) {
 		}
 		index := filepath.Join(w.state, "peek")
 		_ = os.Remove(index + ".lock")
-		if err := copyIndex(w.index(), index); err != nil {
+		if err := copyIndex(os.Open, w.index(), index); err != nil {
 			return "", err
 		}
 		tree, err := w.stageAsAgent(ctx, index, w.staged, now)

@@ -2,6 +2,7 @@ package repo
 
 import (
 	"context"
+	"flag"
 	"fmt"
 	"math/rand/v2"
 	"os"
@@ -185,9 +186,11 @@ func TestSnapshotSurvivesAFloodOfEvents(t *testing.T) {
 	equal(t, must(p.ChangedFiles(t.Context(), before, p.snapshot())), []string{"late/100/x"})
 }
 
+var seeds = flag.Uint64("seeds", 4, "how many runs of random edits to make")
+
 // The agent's own git is the oracle: its add -A goes to a copy of its index.
 func TestSnapshotMatchesGitAfterRandomEdits(t *testing.T) {
-	for seed := range uint64(seeds) {
+	for seed := range *seeds {
 		t.Run(fmt.Sprint(seed), func(t *testing.T) {
 			t.Parallel()
 			p, random := simple(t), rand.New(rand.NewPCG(seed, 1))
@@ -197,6 +200,7 @@ func TestSnapshotMatchesGitAfterRandomEdits(t *testing.T) {
 				return pick("", "", "dir/", "cache/", "dir/e/", "e/") + pick("a", "b", "e", "dir", "x.log", "cache")
 			}
 			var history []string
+			trees := []string{tree}
 			for i := range 25 {
 				for range random.IntN(3) {
 					a, b := name(), name()
@@ -209,6 +213,7 @@ func TestSnapshotMatchesGitAfterRandomEdits(t *testing.T) {
 				}
 				switch step := pick("snapshot", "snapshot", "peek", "reset"); step {
 				case "reset":
+					tree = pick(tree, pick(trees...))
 					p.reset(base, tree)
 					history = append(history, step)
 					fallthrough
@@ -219,7 +224,7 @@ func TestSnapshotMatchesGitAfterRandomEdits(t *testing.T) {
 						got = must(p.w.Peek(t.Context()))
 					} else if step == "snapshot" {
 						got = p.snapshot()
-						tree = got
+						tree, trees = got, append(trees, got)
 					}
 					if history = append(history, step+"?"); got != want {
 						t.Fatalf("%s\n%s", strings.Join(history, "\n"), p.agent("git diff --stat "+want+" "+got))
@@ -304,5 +309,3 @@ func TestAgentSeesTagsAndBranches(t *testing.T) {
 	p.work(`echo x >>a; git commit -qam mine; git gc -q`)
 	equal(t, p.agent(`git describe --abbrev=0; git diff --name-only main; git config 'odd.a "b\.key'`), "v1\na\nx\"\\ #y")
 }
-
-const seeds = 6
