@@ -4,7 +4,6 @@ package bpf
 const (
 	maxSyscalls = 512
 	maxSessions = 256
-	slotsPerCPU = 512
 )
 
 // slot is struct totals as words, so that it can be read atomically.

@@ -10,11 +10,9 @@ import (
 	"fmt"
 	"os"
 	"sync/atomic"
-	"time"
 	"unsafe"
 
 	"github.com/cilium/ebpf"
-	"github.com/cilium/ebpf/ringbuf"
 	"golang.org/x/sys/unix"
 )
 
@@ -27,8 +25,7 @@ type controller interface {
 // Probe is a loaded program. It is not safe for concurrent use.
 type Probe struct {
 	control  controller
-	ring     *ringbuf.Reader
-	record   ringbuf.Record
+	ring     ring
 	mappings [][]byte
 
 	slots       []slot
@@ -57,23 +54,29 @@ func load(mayCast bool) (*Probe, error) {
 func newProbe(control controller, maps [3]*ebpf.Map) (*Probe, error) {
 	p := &Probe{control: control}
 	var ringErr, slotsErr, sessionsErr error
-	p.ring, ringErr = ringbuf.NewReader(maps[0])
+	p.ring, ringErr = p.mapRing(maps[0].FD(), int(maps[0].MaxEntries()))
 	p.slots, slotsErr = mapArray[slot](p, maps[1], unix.PROT_READ)
 	p.sessions, sessionsErr = mapArray[sessionState](p, maps[2], unix.PROT_READ|unix.PROT_WRITE)
 	if err := errors.Join(ringErr, slotsErr, sessionsErr); err != nil {
 		return nil, errors.Join(fmt.Errorf("mapping the eBPF buffers: %w", err), p.Close())
 	}
-	p.ring.SetDeadline(time.Unix(1, 0))
 	p.seen = make([]slot, len(p.slots))
 	return p, nil
 }
 
+func (p *Probe) mmap(fd, offset, size, protection int) ([]byte, error) {
+	memory, err := unix.Mmap(fd, int64(offset), size, protection, unix.MAP_SHARED)
+	if err == nil {
+		p.mappings = append(p.mappings, memory)
+	}
+	return memory, err
+}
+
 func mapArray[T any](p *Probe, array *ebpf.Map, protection int) ([]T, error) {
-	memory, err := unix.Mmap(array.FD(), 0, int(array.MaxEntries()*array.ValueSize()), protection, unix.MAP_SHARED)
+	memory, err := p.mmap(array.FD(), 0, int(array.MaxEntries()*array.ValueSize()), protection)
 	if err != nil {
 		return nil, err
 	}
-	p.mappings = append(p.mappings, memory)
 	return unsafe.Slice((*T)(unsafe.Pointer(&memory[0])), array.MaxEntries()), nil
 }
 
@@ -125,24 +128,11 @@ func (p *Probe) Lost(session uint32) (calls, events uint64) {
 	return atomic.LoadUint64(&state.lostCalls), atomic.LoadUint64(&state.lostEvents)
 }
 
-// Drain passes on the records that are in the ring now. A record is valid only
-// during the call.
-func (p *Probe) Drain(each func(record []byte)) error {
-	const header, alignment = 8, 8
-	for left := p.ring.AvailableBytes(); left > 0; {
-		if err := p.ring.ReadInto(&p.record); err != nil {
-			return fmt.Errorf("reading the eBPF ring: %w", err)
-		}
-		left -= header + (len(p.record.RawSample)+alignment-1)&^(alignment-1)
-		each(p.record.RawSample)
-	}
-	return nil
-}
-
-// Collect is Drain followed by the running totals that have changed, and so
-// covers every call that returned before it. The totals are copied first: those
-// that are evicted meanwhile, and the names of all, are then in the ring.
-func (p *Probe) Collect(each func(record []byte)) error {
+// Collect passes on the records in the ring and then the running totals that
+// have changed, and so covers every call that returned before it. A record, laid
+// out as in c/state.h, is valid only during the call.
+func (p *Probe) Collect(each func(record []byte)) {
+	// Copied first, totals that are evicted meanwhile, and the names of all, are in the ring.
 	p.fresh = p.fresh[:0]
 	for i := range p.slots {
 		live, seen := &p.slots[i], &p.seen[i]
@@ -159,24 +149,18 @@ func (p *Probe) Collect(each func(record []byte)) error {
 			p.fresh = append(p.fresh, now)
 		}
 	}
-	if err := p.Drain(each); err != nil {
-		return err
-	}
+	p.ring.drain(each)
 	for i := range p.fresh {
 		each(unsafe.Slice((*byte)(unsafe.Pointer(&p.fresh[i])), unsafe.Sizeof(slot{})))
 	}
-	return nil
 }
 
 // Close unloads the program.
 func (p *Probe) Close() error {
 	var err error
-	if p.ring != nil {
-		err = p.ring.Close()
-	}
 	for _, memory := range p.mappings {
 		err = errors.Join(err, unix.Munmap(memory))
 	}
-	p.mappings, p.slots, p.sessions = nil, nil, nil
+	p.mappings, p.ring, p.slots, p.sessions = nil, ring{}, nil, nil
 	return errors.Join(err, p.control.close())
 }

@@ -75,4 +75,4 @@ type offSource struct{ stateless }
 
 func (s offSource) follow(int) (tap, error)          { return s, nil }
 func (s offSource) start(cmd *exec.Cmd) (tap, error) { return s, cmd.Start() }
-func (offSource) take(bool) (Profile, error)         { return Profile{}, nil }
+func (offSource) take(bool) ([]Profile, error)       { return []Profile{{}}, nil }

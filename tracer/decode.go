@@ -1,6 +1,7 @@
 package tracer
 
 import (
+	"bytes"
 	"encoding/binary"
 	"fmt"
 	"net/netip"
@@ -26,6 +27,9 @@ const (
 	nameRecordSize   = 32
 	eventRecordSize  = 56
 	totalsRecordSize = 104
+
+	// mostSlots is 512 for each of 2,048 CPUs.
+	mostSlots = 1 << 20
 )
 
 // rawRecord is a record whose size has been checked.
@@ -35,39 +39,13 @@ func (r rawRecord) u16(at int) uint16 { return binary.LittleEndian.Uint16(r[at:]
 func (r rawRecord) u32(at int) uint32 { return binary.LittleEndian.Uint32(r[at:]) }
 func (r rawRecord) u64(at int) uint64 { return binary.LittleEndian.Uint64(r[at:]) }
 
-// feed gathers a session's news until its sink is due.
-type feed struct {
-	pending Profile
-	totals  *Totals
-}
-
-func (f *feed) settle() {
-	if f.totals == nil {
-		f.totals = &Totals{}
-	}
-	f.totals.Add(f.pending)
-	f.pending = Profile{Samples: f.pending.Samples[:0]}
-}
-
-// makeRoom keeps the memory bounded while a sink is slow.
-func (f *feed) makeRoom() {
-	if len(f.pending.Samples)+len(f.pending.Events) >= 256 {
-		f.settle()
-	}
-}
-
-func (f *feed) take() Profile {
-	f.settle()
-	batch := f.totals.Profile()
-	f.totals = nil
-	return batch
-}
-
 // slotState is what has been reported of a slot's running totals.
 type slotState struct {
 	generation, count, time, bytes uint64
-	// The names are kept, as a slot may outlast them in the table.
-	file, target name
+	// The key is kept, as a slot may outlast its names in the table.
+	key     Key
+	unnamed bool
+	sample  place
 }
 
 // decoder turns the kernel program's records into samples and events.
@@ -76,14 +54,14 @@ type decoder struct {
 	boot  time.Time
 	feeds map[uint32]*feed
 	names nameTable
-	slots map[uint32]*slotState
+	slots []slotState
 	// exits holds recent processes: threads that end together may each report the exit.
 	exits    [1024]uint64
 	lastComm string
 }
 
 func newDecoder() *decoder {
-	return &decoder{feeds: map[uint32]*feed{}, slots: map[uint32]*slotState{}}
+	return &decoder{feeds: map[uint32]*feed{}}
 }
 
 // decode counts a record that it cannot read as lost, for every session.
@@ -96,14 +74,14 @@ func (d *decoder) decode(record []byte) {
 	case kind == recordWalk && len(r) >= nameRecordSize:
 		d.names.put(r.u64(8), walkedName(r[nameRecordSize:], r.u32(4), r.u32(24), r.u32(28)))
 	case kind == recordText && len(r) >= nameRecordSize:
-		d.names.put(r.u64(8), d.names.get(r.u64(16)).below(string(r[nameRecordSize:])))
-	case (kind == recordTotals || kind == recordCall) && len(r) >= totalsRecordSize:
+		d.names.put(r.u64(8), d.names.get(r.u64(16)).below(r[nameRecordSize:]))
+	case (kind == recordTotals || kind == recordCall) && len(r) >= totalsRecordSize && r.u32(4) < mostSlots:
 		d.totals(r, kind == recordTotals)
 	case kind >= recordExec && kind <= recordConnect && len(r) >= eventRecordSize:
 		d.event(r, kind)
 	default:
 		for _, f := range d.feeds {
-			f.pending.Lost.Events++
+			f.open.Lost.Events++
 		}
 	}
 }
@@ -116,12 +94,12 @@ func (d *decoder) totals(r rawRecord, inSlot bool) {
 		return
 	}
 	generation, count, spent, moved := r.u64(8), r.u64(16), r.u64(24), r.u64(32)
-	seen := d.slots[r.u32(4)]
-	if !inSlot || seen == nil {
-		seen = &slotState{}
-		if inSlot {
-			d.slots[r.u32(4)] = seen
+	seen := &slotState{}
+	if slot := int(r.u32(4)); inSlot {
+		if missing := slot + 1 - len(d.slots); missing > 0 {
+			d.slots = append(d.slots, make([]slotState, missing)...)
 		}
+		seen = &d.slots[slot]
 	}
 	if generation > seen.generation {
 		*seen = slotState{generation: generation}
@@ -129,34 +107,39 @@ func (d *decoder) totals(r rawRecord, inSlot bool) {
 	if generation < seen.generation || count <= seen.count {
 		return
 	}
-	if seen.count == 0 || seen.file.partial || seen.target.partial {
-		seen.file = d.names.get(r.u64(56))
-		if target := r.u64(64); target != 0 {
-			seen.target = d.names.get(target)
-		}
+	if seen.count == 0 || seen.unnamed {
+		seen.key, seen.unnamed = d.key(r)
+		seen.sample = place{}
 	}
-	if seen.file.partial || seen.target.partial {
-		f.pending.Lost.Names += count - seen.count
+	if f.at(seen.sample) == nil {
+		seen.sample = f.addSample(seen.key)
 	}
-	f.pending.Samples = append(f.pending.Samples, Sample{
-		Key: Key{
-			PID: int(r.u32(76)), Comm: d.comm(r[88:104]), Path: seen.file.path, Kind: seen.file.kind,
-			Syscall: bpf.SyscallName(int(r.u16(80))), Errno: visibleErrno(int(r.u16(82))),
-			Writes: r.u32(84) != 0, Target: seen.target.path,
-		},
-		Count: count - seen.count, Time: time.Duration(spent - seen.time), Bytes: moved - seen.bytes,
-	})
+	sample := f.at(seen.sample)
+	sample.Count += count - seen.count
+	sample.Time += time.Duration(spent - seen.time)
+	sample.Bytes += moved - seen.bytes
+	if seen.unnamed {
+		f.open.Lost.Names += count - seen.count
+	}
 	seen.count, seen.time, seen.bytes = count, spent, moved
-	f.makeRoom()
+}
+
+func (d *decoder) key(r rawRecord) (key Key, unnamed bool) {
+	file, target := d.names.get(r.u64(56)), name{}
+	if id := r.u64(64); id != 0 {
+		target = d.names.get(id)
+	}
+	return Key{
+		PID: int(r.u32(76)), Comm: d.comm(r[88:104]), Path: file.path, Kind: file.kind,
+		Syscall: bpf.SyscallName(int(r.u16(80))), Errno: visibleErrno(int(r.u16(82))),
+		Writes: r.u32(84) != 0, Target: target.path,
+	}, file.partial || target.partial
 }
 
 // comm saves an allocation for each record of a busy process.
 func (d *decoder) comm(field []byte) string {
-	for i, b := range field {
-		if b == 0 {
-			field = field[:i]
-			break
-		}
+	if end := bytes.IndexByte(field, 0); end >= 0 {
+		field = field[:end]
 	}
 	if string(field) != d.lastComm {
 		d.lastComm = string(field)
@@ -198,8 +181,7 @@ func (d *decoder) event(r rawRecord, kind uint32) {
 	case recordConnect:
 		event.Kind, event.Errno, event.Address = Connect, visibleErrno(int(value)), peerAddress(data, d.names.get(id))
 	}
-	f.pending.Events = append(f.pending.Events, event)
-	f.makeRoom()
+	f.addEvent(event, len(data))
 }
 
 func shellStatus(status syscall.WaitStatus) int {
@@ -226,7 +208,7 @@ func peerAddress(address rawRecord, folder name) string {
 		if strings.HasPrefix(rest, "/") {
 			folder = name{path: "/"}
 		}
-		socket, _, _ := strings.Cut(rest, "\x00")
+		socket, _, _ := bytes.Cut(address[2:], []byte{0})
 		return folder.below(socket).path
 	default:
 		return fmt.Sprintf("(family %d)", family)

@@ -116,10 +116,10 @@ func (k *kernelSource) collect() (records int) {
 	var uptime unix.Timespec
 	_ = unix.ClockGettime(unix.CLOCK_MONOTONIC, &uptime)
 	k.decoder.boot = time.Now().Round(0).Add(-time.Duration(uptime.Nano()))
-	k.note(k.probe.Collect(func(record []byte) {
+	k.probe.Collect(func(record []byte) {
 		records++
 		k.decoder.decode(record)
-	}))
+	})
 	k.decoder.names.age()
 	return records
 }
@@ -131,31 +131,33 @@ func (t *kernelTap) disarm() {
 	}
 }
 
-func (t *kernelTap) take(last bool) (Profile, error) {
+func (t *kernelTap) take(last bool) ([]Profile, error) {
 	k := t.source
 	k.mu.Lock()
 	defer k.mu.Unlock()
 	f := k.decoder.feeds[t.id]
 	if f == nil {
-		return Profile{}, k.err
+		return []Profile{{}}, k.err
 	}
 	if last {
 		t.disarm()
 		k.probe.End(t.id)
 		defer delete(k.decoder.feeds, t.id)
 	}
-	k.collect()
-	batch := f.take()
+	// A session that is behind leaves the ring to the poller.
+	if last || len(f.closed) == 0 {
+		k.collect()
+	}
 	calls, events := k.probe.Lost(t.id)
 	// This also shows that the helper, and with it the hooks, are still there.
 	skipped, err := k.probe.Skipped()
 	k.note(err)
 	now := Losses{Calls: calls, Events: events, Skipped: max(skipped, t.counted.Skipped)}
-	batch.Lost.Calls += now.Calls - t.counted.Calls
-	batch.Lost.Events += now.Events - t.counted.Events
-	batch.Lost.Skipped += now.Skipped - t.counted.Skipped
+	f.open.Lost.Calls += now.Calls - t.counted.Calls
+	f.open.Lost.Events += now.Events - t.counted.Events
+	f.open.Lost.Skipped += now.Skipped - t.counted.Skipped
 	t.counted = now
-	return batch, k.err
+	return f.take(last), k.err
 }
 
 func (k *kernelSource) detach() error {

@@ -27,19 +27,31 @@ var fixedNames = [...]name{
 
 var lostName = name{path: "(name lost)", kind: Anonymous, partial: true}
 
-// nameTable remembers recent names in two generations. The kernel program
-// remembers 4,096 and sends any other again, so an old one is rarely missed.
+// nameTable mirrors the names that the kernel program will not send again. A
+// name that drops out is kept for two generations more, for calls still to be reported.
 type nameTable struct {
+	known [4096]struct {
+		id uint64
+		name
+	}
 	young, old map[uint64]name
 	youngText  int
 }
 
 const (
-	namesPerGeneration    = 1 << 16
-	nameTextPerGeneration = 12 << 20
+	namesPerGeneration    = 1 << 14
+	nameTextPerGeneration = 8 << 20
 )
 
 func (t *nameTable) put(id uint64, n name) {
+	entry := &t.known[id%uint64(len(t.known))]
+	if entry.id != 0 && entry.id != id {
+		t.keep(entry.id, entry.name)
+	}
+	entry.id, entry.name = id, n
+}
+
+func (t *nameTable) keep(id uint64, n name) {
 	if t.young == nil {
 		t.young = map[uint64]name{}
 	}
@@ -51,11 +63,14 @@ func (t *nameTable) get(id uint64) name {
 	if id < uint64(len(fixedNames)) {
 		return fixedNames[id]
 	}
+	if entry := &t.known[id%uint64(len(t.known))]; entry.id == id {
+		return entry.name
+	}
 	if n, found := t.young[id]; found {
 		return n
 	}
 	if n, found := t.old[id]; found {
-		t.put(id, n)
+		t.keep(id, n)
 		return n
 	}
 	return lostName
@@ -120,9 +135,14 @@ func kindOf(mode, device uint32) Kind {
 
 // below names a path argument, given where its lookup started. It removes ".."
 // by its spelling, without asking whether the part before it is a symlink.
-func (base name) below(text string) name {
+func (base name) below(text []byte) name {
 	if base.kind != File {
-		return name{path: base.path + "/" + text, kind: Anonymous, partial: base.partial}
+		return name{path: base.path + "/" + string(text), kind: Anonymous, partial: base.partial}
 	}
-	return name{path: path.Join(base.path, text), partial: base.partial}
+	whole := strings.TrimSuffix(base.path, "/") + "/" + string(bytes.TrimPrefix(text, []byte("/")))
+	// Few paths need cleaning, which costs more than all the rest of a call's decoding.
+	if strings.Contains(whole, "//") || strings.Contains(whole, "/.") || strings.HasSuffix(whole, "/") {
+		whole = path.Clean(whole)
+	}
+	return name{path: whole, partial: base.partial}
 }

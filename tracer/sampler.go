@@ -1,9 +1,11 @@
 package tracer
 
 import (
+	"cmp"
 	"maps"
 	"os"
 	"os/exec"
+	"path/filepath"
 	"slices"
 	"strings"
 	"time"
@@ -30,7 +32,13 @@ func (procSource) start(cmd *exec.Cmd) (tap, error) {
 		return nil, err
 	}
 	s := &sampler{tree: map[int]*sampled{}}
-	s.adopt(cmd.Process.Pid)
+	if pid := cmd.Process.Pid; s.adopt(pid) {
+		// So early in an exec, /proc may still show the names from before it.
+		const commSize = 15
+		comm, started := filepath.Base(cmd.Path), &s.batch.Events[0]
+		started.Comm, started.Path, started.Args = comm[:min(len(comm), commSize)], cmp.Or(started.Path, cmd.Path), cmd.Args
+		s.tree[pid].comm = started.Comm
+	}
 	return s, nil
 }
 
@@ -53,7 +61,7 @@ type sampled struct {
 	files    map[int]openFile
 }
 
-func (s *sampler) take(last bool) (Profile, error) {
+func (s *sampler) take(last bool) ([]Profile, error) {
 	s.dropEnded()
 	s.adoptChildren()
 	for _, pid := range slices.Sorted(maps.Keys(s.tree)) {
@@ -70,7 +78,7 @@ func (s *sampler) take(last bool) (Profile, error) {
 	}
 	batch := s.batch
 	s.batch = Profile{}
-	return batch, nil
+	return []Profile{batch}, nil
 }
 
 func advance(reported *ioCounters, now ioCounters) ioCounters {

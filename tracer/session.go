@@ -9,7 +9,7 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// batchInterval is how often a sink hears of a busy tree.
+// batchInterval is how often a sink hears of a tree that does something.
 const batchInterval = 100 * time.Millisecond
 
 // Session is the tracing of one process tree.
@@ -44,25 +44,33 @@ func (s *Session) begin(opened tap) {
 func (s *Session) flush() {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if !s.closed {
-		s.deliver(false)
+	switch {
+	case s.closed:
+	case s.deliver(false) > 1:
+		s.timer.Reset(0) // A flood of new paths must not pile up.
+	default:
 		s.timer.Reset(batchInterval)
 	}
 }
 
-func (s *Session) deliver(last bool) {
-	batch, err := s.tap.take(last)
+// deliver returns the number of batches that there were.
+func (s *Session) deliver(last bool) int {
+	batches, err := s.tap.take(last)
 	if err != nil && s.err == nil {
 		// What is missing cannot be counted, but must not read as a clean trace.
-		batch.Partial = true
-		batch.Lost.Events++
+		batches[0].Partial = true
+		batches[0].Lost.Events++
 	}
-	s.err = cmp.Or(s.err, err)
-	batch.Mode, batch.Start, batch.End = s.mode, s.since, time.Now()
-	s.since = batch.End
-	if last || len(batch.Samples) > 0 || len(batch.Events) > 0 || batch.Lost.Total() > 0 {
-		s.sink(batch)
+	start := s.since
+	s.since, s.err = time.Now(), cmp.Or(s.err, err)
+	for i, batch := range batches {
+		batches[i] = Profile{}
+		batch.Mode, batch.Start, batch.End = s.mode, start, s.since
+		if last || len(batch.Samples) > 0 || len(batch.Events) > 0 || batch.Lost.Total() > 0 {
+			s.sink(batch)
+		}
 	}
+	return len(batches)
 }
 
 // awaitExit lets a sampler have a last look at a child before it is reaped.

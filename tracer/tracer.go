@@ -25,9 +25,10 @@ type source interface {
 	io.Closer
 }
 
-// A tap yields what one tree did since the last take. The last take ends the tap.
+// A tap yields what one tree did since the previous take, in at least one batch.
+// The last take ends the tap.
 type tap interface {
-	take(last bool) (Profile, error)
+	take(last bool) ([]Profile, error)
 }
 
 // Tracer traces process trees, any number at once. It is safe for concurrent use.
@@ -66,7 +67,7 @@ func (t *Tracer) Advice() string {
 //
 // The sink gets a batch about ten times a second while there is news, and always
 // a last one from Session.Close. It is never called twice at once and may keep
-// the batch. A slow sink gets larger batches; it never holds up the tree.
+// the batch, in which a Key may recur. A slow sink never holds up the tree.
 func (t *Tracer) Follow(parent int, sink func(Profile)) (*Session, error) {
 	if parent != os.Getpid() && !isChild(parent) {
 		return nil, fmt.Errorf("cannot trace the children of process %d: it is not a child of this one", parent)

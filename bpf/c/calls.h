@@ -126,14 +126,15 @@ int on_enter(u64 *context)
 	thread->syscall = number;
 	thread->lane = LANE_ENTER;
 	thread->file = ID_NONE;
+	thread->in_call = 1;
+	// Reading the clock waits for all earlier loads, so it comes before the many below.
+	thread->started = bpf_ktime_get_ns();
 	if (form == FORM_FD || form == FORM_MMAP || form == FORM_CONNECT)
-		thread->file = fd_id(thread, ARG(thread, rule->fd));
+		thread->file = inlined_fd_id(thread, ARG(thread, rule->fd));
 	else if (form == FORM_CHDIR)
 		thread->file = start_id(thread, AT_FDCWD, 0);
 	else if (form == FORM_CLOSE_RANGE)
 		enter_close_range(thread);
-	thread->in_call = 1;
-	thread->started = bpf_ktime_get_ns();
 	return 0;
 }
 

@@ -64,6 +64,8 @@ __noinline int send_walk(struct thread *thread, u64 id, u64 mount, u64 dentry)
 	struct scratch *context = s;
 	bpf_loop(PATH_MAX, walk_up, &context, 0);
 	send_name(s, id);
+	if (thread->lane == LANE_ENTER)
+		thread->started = bpf_ktime_get_ns(); // the walk is no part of the call's time
 	return 0;
 }
 
@@ -80,11 +82,11 @@ static __always_inline u64 path_id(struct thread *thread, u64 path)
 		if (type == S_IFSOCK)
 			return ID_SOCKET;
 	}
-	u64 id = mix(mix(salt + renames, dentry), parent);
-	id = mix(id, GET(dentry, dentry, d_name.hash_len));
-	id = mix(id, GET(inode, inode, i_ino) ^ GET(inode, inode, i_generation) << 32);
+	// In the order in which the loads complete.
 	u64 mount = GET(path, path, mnt);
-	id = mix(id, mount) | HASHED;
+	u64 id = mix(mix(mix(salt + renames, mount), dentry), parent);
+	id = mix(id, GET(dentry, dentry, d_name.hash_len));
+	id = mix(id, GET(inode, inode, i_ino) ^ GET(inode, inode, i_generation) << 32) | HASHED;
 	if (KNOWN(id) != id)
 		send_walk(thread, id, mount, dentry);
 	return id;
@@ -95,15 +97,18 @@ static __always_inline u64 descriptor_table(struct thread *thread)
 	return GET(files_struct, GET(task_struct, thread->task, files), fdt);
 }
 
-__noinline u64 fd_id(struct thread *thread, u32 fd)
+static __always_inline u64 inlined_fd_id(struct thread *thread, u32 fd)
 {
-	if (!thread)
-		return ID_NONE;
 	u64 table = descriptor_table(thread);
 	if (fd >= GET32(fdtable, table, max_fds))
 		return ID_BAD_FD;
 	u64 file = peek(GET(fdtable, table, fd) + (u64)fd * sizeof(u64));
 	return file ? path_id(thread, file + OFFSET(file, f_path)) : ID_BAD_FD;
+}
+
+__noinline u64 fd_id(struct thread *thread, u32 fd)
+{
+	return thread ? inlined_fd_id(thread, fd) : ID_NONE;
 }
 
 // start_id identifies where a lookup starts: the root for an absolute path,

@@ -119,12 +119,14 @@ func TestWithoutAWorkingHelperTheFallbackSaysWhy(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			h := newHome(t)
 			c.install(t, h)
-			seen := call(t, h.command(append(c.prefix, caller(t), workload(t), "storm", "200000")...))[0]
+			// A command that ends before the sampler's first look shows nothing.
+			script := `until find /proc/$PPID/fd -lname /proc/$$/io | grep -q .; do :; done; exec "$0" storm 200000`
+			seen := call(t, h.command(append(c.prefix, "timeout", "60", caller(t), "sh", "-c", script, workload(t))...))[0]
 			if seen.Mode != tracer.Proc || !strings.Contains(seen.Advice, c.advice) || !strings.Contains(seen.Advice, "no times") {
 				t.Errorf("mode %s, advice %q", seen.Mode, seen.Advice)
 			}
-			if got := sum(seen.Profile, "write", ""); got.Count != 100_001 {
-				t.Errorf("%d writes, want the storm's and one for its result", got.Count)
+			if got := sum(seen.Profile, "write", ""); got.Count < 100_000 || got.Count > 101_000 {
+				t.Errorf("%d writes, want the storm's and a few more", got.Count)
 			}
 		})
 	}

@@ -67,7 +67,7 @@ func arm(pid int) {
 	fmt.Println("armed")
 	_, _ = io.Copy(io.Discard, os.Stdin)
 	records := 0
-	must(probe.Collect(func([]byte) { records++ }))
+	probe.Collect(func([]byte) { records++ })
 	fmt.Println(records)
 }
 
