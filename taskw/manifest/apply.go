@@ -55,7 +55,10 @@ func (q *Queue) apply(changes []taskw.Change, held func() bool) error {
 	// The manifest goes first: a landing's annotations on a task that is still open would look like a reopening.
 	if !bytes.Equal(after, before) {
 		if err := replace(q.path, after, func() error {
-			if now, _ := readFile(q.path, maxManifest); !bytes.Equal(now, before) || !held() {
+			if !held() {
+				return errOvertaken
+			}
+			if now, _ := readFile(q.path, maxManifest); !bytes.Equal(now, before) {
 				return errOvertaken
 			}
 			return nil

@@ -21,18 +21,22 @@ import (
 
 // The terms of the lock, which other programs share.
 const (
-	// LockWait is how long a waiter tries.
-	LockWait = 10 * time.Second
-	// LockLife is the age past which a lock may be taken over.
-	LockLife = 60 * time.Second
+	// lockWait is how long a waiter tries.
+	lockWait = 10 * time.Second
+	// lockLife is the age past which a lock may be taken over.
+	lockLife = 60 * time.Second
 
 	lockPath = "docs/planning/tasks/manifest.lock"
 	// writerPrefix starts the agentId of a Queue's own write.
 	writerPrefix = "taskwarden-write-"
 )
 
-// ErrLocked means that somebody else has the manifest's lock.
-var ErrLocked = errors.New("the manifest is locked")
+var (
+	// ErrLocked means that somebody else has the manifest's lock.
+	ErrLocked = errors.New("the manifest is locked")
+	// ErrAgentID means that a name is blank, has space around it, or is reserved for a Queue.
+	ErrAgentID = errors.New("cannot be an agent's id")
+)
 
 // Holder is who has the lock.
 type Holder struct {
@@ -44,7 +48,7 @@ type Holder struct {
 
 // Expired reports whether the lock may be taken over. So may one from the
 // future, which a clock that was set back would otherwise keep alive.
-func (h Holder) Expired() bool { return time.Since(h.AcquiredAt).Abs() > LockLife }
+func (h Holder) Expired() bool { return time.Since(h.AcquiredAt).Abs() > lockLife }
 
 // Lock is manifest.lock.
 type Lock struct{ path, gitDir string }
@@ -73,11 +77,11 @@ func (l Lock) Holder() (*Holder, error) {
 	return holder, nil
 }
 
-// Acquire takes the lock for an agent, and waits up to LockWait for it. If the
+// Acquire takes the lock for an agent, and waits up to 10 s for it. If the
 // agent has it already, its life starts again.
 func (l Lock) Acquire(ctx context.Context, agentID string, pid int) error {
 	if agentID == "" || agentID != strings.TrimSpace(agentID) || strings.HasPrefix(agentID, writerPrefix) {
-		return fmt.Errorf("%q cannot be an agent's id", agentID)
+		return fmt.Errorf("%q %w; use a name such as worker-1", agentID, ErrAgentID)
 	}
 	return l.await(ctx, func(alone bool) error { return l.take(agentID, pid, alone) })
 }
@@ -131,7 +135,7 @@ func (l Lock) await(ctx context.Context, attempt func(alone bool) error) error {
 		defer func() { _ = unix.Flock(int(folder.Fd()), unix.LOCK_UN) }()
 		return attempt(err == nil)
 	}
-	for deadline := time.Now().Add(LockWait); ; {
+	for deadline := time.Now().Add(lockWait); ; {
 		err := once()
 		if !errors.Is(err, ErrLocked) || time.Now().After(deadline) {
 			return err
@@ -195,7 +199,7 @@ func (l Lock) release(agentID string) error {
 
 func (h Holder) refusal() error {
 	return fmt.Errorf("%w by %s since %s; a lock expires after %.0f s, and `taskwarden lock force-release` removes it now",
-		ErrLocked, cmp.Or(h.AgentID, "an unknown program"), h.AcquiredAt.Format(time.RFC3339), LockLife.Seconds())
+		ErrLocked, cmp.Or(h.AgentID, "an unknown program"), h.AcquiredAt.Format(time.RFC3339), lockLife.Seconds())
 }
 
 // hideFromGit uses info/exclude, which leaves the user's checkout as it is. The lock works without it.

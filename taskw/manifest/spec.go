@@ -90,10 +90,9 @@ var (
 	criteriaHeading = regexp.MustCompile(`(?i)^[^\pL]*acceptance[\s\x{a0}]+criteria\b`)
 	filesHeading    = regexp.MustCompile(`(?i)^[^\pL]*files([\s\x{a0}]+to[\s\x{a0}]+(create|modify|change)\b|[^\pL]*$)`)
 	checkbox        = regexp.MustCompile(`^\[[ xX]?\]\s*`)
-	// quotedPath is the first path in backticks, perhaps after a word such as "Create:".
-	quotedPath = regexp.MustCompile("`([^`]+)`")
-	actionWord = regexp.MustCompile(`(?i)^[*_]*(create|modify|update|edit|delete|add|new)[*_:]*\s+`)
-	linkedPath = regexp.MustCompile(`^\[([^\]]+)\]\(`)
+	quotedPath      = regexp.MustCompile("`([^`]+)`")
+	actionWord      = regexp.MustCompile(`(?i)^[*_]*(create|modify|update|edit|delete|add|new)[*_:]*(\s+|$)`)
+	linkedPath      = regexp.MustCompile(`^\[([^\]]+)\]\(`)
 	// remark starts what follows a bare path in a list.
 	remark = regexp.MustCompile(`:\s|:$|\s[-–—(]`)
 )
@@ -105,16 +104,17 @@ func parseSpec(content []byte) spec {
 	var section *regexp.Regexp
 	var level int
 	for block := markdown.Parse(text.NewReader(source)).FirstChild(); block != nil; block = block.NextSibling() {
-		switch block := block.(type) {
-		case *ast.Heading:
-			if block.Level <= level {
+		if depth := headingLevel(block); depth > 0 {
+			if depth <= level {
 				section = nil
 			}
 			for _, heading := range []*regexp.Regexp{criteriaHeading, filesHeading} {
 				if heading.MatchString(words(block, source)) {
-					section, level = heading, block.Level
+					section, level = heading, depth
 				}
 			}
+		}
+		switch block := block.(type) {
 		case *ast.List:
 			for _, item := range listItems(block, source) {
 				if section == criteriaHeading {
@@ -131,6 +131,17 @@ func parseSpec(content []byte) spec {
 	}
 	s.files, s.criteria = union(s.files), union(s.criteria)
 	return s
+}
+
+// headingLevel returns 0 for what is no heading. A paragraph in bold counts as the lowest.
+func headingLevel(block ast.Node) int {
+	if heading, ok := block.(*ast.Heading); ok {
+		return heading.Level
+	}
+	if bold, ok := block.FirstChild().(*ast.Emphasis); ok && bold.Level == 2 && block.ChildCount() <= 2 {
+		return 7
+	}
+	return 0
 }
 
 // words returns a block's Markdown on one line.
