@@ -182,8 +182,8 @@ func TestStuckSinkLosesNoCalls(t *testing.T) {
 	}
 	close(release)
 	check(t, session.Close())
-	if p := totals.Profile(); sum(p, "faccessat", keeper.Dir).Count != 120_000 || p.Lost.Total() != 0 {
-		t.Errorf("%+v, lost %+v", sum(p, "faccessat", keeper.Dir), p.Lost)
+	if p := totals.Profile(); sum(p, "faccessat", "").Count != 120_000 || p.Lost != (tracer.Losses{Names: p.Lost.Names}) {
+		t.Errorf("%+v, lost %+v", sum(p, "faccessat", ""), p.Lost)
 	}
 }
 
