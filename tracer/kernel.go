@@ -19,7 +19,7 @@ import (
 const (
 	calmPoll    = 25 * time.Millisecond
 	busyPoll    = 4 * time.Millisecond
-	busyRecords = 256
+	busyRecords = 2048
 )
 
 // kernelSource shares one eBPF program among all sessions.
