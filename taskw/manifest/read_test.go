@@ -118,6 +118,7 @@ func TestProblemsBlockOnlyTheirTasks(t *testing.T) {
 		"odd blocker":    {`{"id": "a", "title": "t", "blockedBy": [{"why": "x"}]}`, `"blockedBy" must be a list`, []string{"a"}},
 		"odd tags":       {`{"id": "a", "title": "t", "tags": {"gate": true}}`, `"tags" must be a list`, []string{"a"}},
 		"missing spec":   {`{"id": "a", "title": "t", "file": "a.md"}`, "spec docs/planning/tasks/a.md does not exist", []string{"a"}},
+		"empty spec":     {`{"id": "a", "title": "t", "file": "empty.md"}`, "empty.md is empty", []string{"a"}},
 		"spec outside":   {`{"id": "a", "title": "t", "file": "link.md"}`, "outside the repository", []string{"a"}},
 		"spec too large": {`{"id": "a", "title": "t", "file": "large.md"}`, "limit of 1024 KiB", []string{"a"}},
 		"spec a folder":  {`{"id": "a", "title": "t", "file": ".."}`, "not a file", []string{"a"}},
@@ -133,6 +134,7 @@ func TestProblemsBlockOnlyTheirTasks(t *testing.T) {
 			outside := t.TempDir() + "/private"
 			p.must(os.WriteFile(outside, []byte("private"), 0o600))
 			p.must(os.Symlink(outside, p.beside("link.md")))
+			p.put("empty.md", "\n")
 			p.put("large.md", strings.Repeat("x", maxSpec+1))
 
 			snapshot := p.read()

@@ -53,7 +53,9 @@ func (r *specReader) addTo(t *taskw.Task, file string) error {
 		if err != nil {
 			return fmt.Errorf("its spec cannot be read: %w", err)
 		}
-		found = parseSpec(content)
+		if found = parseSpec(content); strings.TrimSpace(found.text) == "" {
+			return fmt.Errorf(`its spec %s is empty; write it, or remove "file"`, name)
+		}
 	}
 	found.stamp, found.seen = stamp, stamp
 	r.read[path] = found
@@ -117,9 +119,10 @@ func parseSpec(content []byte) spec {
 		switch block := block.(type) {
 		case *ast.List:
 			for _, item := range listItems(block, source) {
-				if section == criteriaHeading {
+				switch section {
+				case criteriaHeading:
 					s.criteria = append(s.criteria, item)
-				} else if section == filesHeading {
+				case filesHeading:
 					s.files = append(s.files, pathIn(item))
 				}
 			}

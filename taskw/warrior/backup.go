@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"iter"
 	"os"
 	"regexp"
 	"slices"
@@ -64,8 +65,8 @@ func (c contents) torn() (files int) {
 }
 
 // guarded runs a command that is to add this many tasks, and puts the files
-// back if tasks are missing afterwards. For a write the copy is also kept on
-// disk, which outlasts this process and proves that the disk has room.
+// back if tasks are missing afterwards. The copy on disk outlasts this process,
+// and proves that the disk has room; only a read may go ahead without it.
 func (s *session) guarded(write bool, added int, command func() error) error {
 	if s.install.sqlite {
 		return command()
@@ -81,14 +82,14 @@ func (s *session) guarded(write bool, added int, command func() error) error {
 			logs[log] = info.Size()
 		}
 	}
-	if write {
-		if err := s.write(backupSuffix, before); err != nil {
-			s.dropBackup()
+	if err := s.write(backupSuffix, before); err != nil {
+		if s.dropBackup(); write {
 			return fmt.Errorf("no task was changed, as the tasks could not be copied first: %w", err)
 		}
 	}
 	failed := command()
-	if !write && s.install.stamp() == stamp {
+	if s.install.stamp() == stamp {
+		s.dropBackup()
 		return failed
 	}
 	after, err := s.read("")
@@ -131,15 +132,13 @@ func (s *session) recover() error {
 	var mended contents
 	have := map[string]bool{}
 	for i, data := range present {
-		for line := range bytes.Lines(data) {
-			if bytes.HasSuffix(line, []byte("\n")) {
-				mended[i], have[recordID(line)] = append(mended[i], line...), true
-			}
+		for line := range wholeLines(data) {
+			mended[i], have[recordID(line)] = append(mended[i], line...), true
 		}
 	}
 	for i, data := range backup {
-		for line := range bytes.Lines(data) {
-			if bytes.HasSuffix(line, []byte("\n")) && !have[recordID(line)] {
+		for line := range wholeLines(data) {
+			if !have[recordID(line)] {
 				mended[i] = append(mended[i], line...)
 			}
 		}
@@ -151,6 +150,14 @@ func (s *session) recover() error {
 	}
 	s.dropBackup()
 	return nil
+}
+
+// wholeLines leaves out a last line that is cut short. A record's only "]" is its last byte.
+func wholeLines(data []byte) iter.Seq[[]byte] {
+	if bytes.HasSuffix(data, []byte("]")) {
+		data = append(slices.Clip(data), '\n')
+	}
+	return bytes.Lines(data[:bytes.LastIndexByte(data, '\n')+1])
 }
 
 func recordID(line []byte) string {

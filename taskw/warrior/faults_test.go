@@ -97,7 +97,8 @@ func TestBesideABusyUser(t *testing.T) {
 	}
 	stop()
 	user.Wait()
-	if !reconcile() && !reconcile() {
+	reconcile()
+	if !reconcile() {
 		t.Error("our writes do not last with the user idle")
 	}
 
