@@ -113,6 +113,8 @@ const (
 	SignalRun Method[Signal, Receipt]    = "signal"
 	// MendBase adds a task to mend the checks that fail on the base.
 	MendBase Method[None, Receipt] = "mend-base"
+	// Retire asks an idle supervisor to exit, so that a run gets a fresh one.
+	Retire Method[None, None] = "retire"
 	// NextEvents waits for events after the Seq sent.
 	NextEvents Method[uint64, []Event] = "events"
 )

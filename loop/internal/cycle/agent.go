@@ -94,7 +94,7 @@ func (r Ran) decide(d *decision) error {
 		d.troubled(r)
 		return nil
 	}
-	j.Outages, j.NotBefore = 0, time.Time{}
+	j.Outages, j.Overflows, j.NotBefore = 0, min(j.Overflows, 1), time.Time{}
 	switch {
 	case Writes(j.Step):
 		d.worked(r, before)
@@ -163,8 +163,8 @@ func (d *decision) troubled(r Ran) {
 		d.holdInterrupted(why)
 	case j.Outages >= maxOutages:
 		d.hold(api.HoldError, fmt.Sprintf("The agent failed %d times in a row (%s). Retry when it works again.", j.Outages, why))
-	case r.Trouble == Overflow && j.Overflows > 1:
-		d.hold(api.HoldTooBig, "The agent's context filled up twice. Split the task: reject it with the reason \"split it\" for the agent to propose how.")
+	case r.Trouble == Overflow && j.TooBig() && (j.Overflows > 2 || !Writes(j.Step)):
+		d.hold(api.HoldTooBig, "The agent's context keeps filling up. Drop the work and split the task, or retry with a larger model.")
 	default:
 		d.advance()
 	}

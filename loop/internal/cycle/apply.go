@@ -60,7 +60,7 @@ func (s *State) applyToJob(job *Job, f Fact) {
 	job.apply(f)
 	s.Run.Usage = s.Run.Usage.Plus(less(job.Usage, before))
 	if f.Began != nil || f.Ended != nil || f.Closed != nil {
-		s.Active = f.At
+		s.Active, s.ActiveOn = f.At, job.Title
 	}
 	if f.Closed == nil {
 		return

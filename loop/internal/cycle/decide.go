@@ -99,6 +99,10 @@ func (d *decision) write(move taskw.Move, annotations ...string) {
 		return
 	}
 	change := taskw.Change{UUID: d.job.Task, Move: move}
+	if move == taskw.Done && d.job.Commit != "" {
+		// The queue must end up as the commit's copy of it says.
+		change.At = d.job.Stamp
+	}
 	for _, text := range annotations {
 		change.Annotate = append(change.Annotate, OwnAnnotation(text))
 	}

@@ -38,16 +38,18 @@ type Fact struct {
 	Answered  []api.Answer  `json:"answered,omitempty"`
 	Found     *Found        `json:"found,omitempty"`
 	Told      string        `json:"told,omitempty"`
-	Delivered int           `json:"delivered,omitempty"`
-	Retexted  *Retexted     `json:"retexted,omitempty"`
-	Proposed  *Proposed     `json:"proposed,omitempty"`
-	Held      *api.Hold     `json:"held,omitempty"`
-	Released  api.Action    `json:"released,omitempty"`
-	Approved  *api.Approval `json:"approved,omitempty"`
-	Consented *Consent      `json:"consented,omitempty"`
-	Forgiven  *Spending     `json:"forgiven,omitempty"`
-	Committed *Committed    `json:"committed,omitempty"`
-	Closed    *Closed       `json:"closed,omitempty"`
+	// Correction repeats what a person said against the work, for the lessons.
+	Correction string        `json:"correction,omitempty"`
+	Delivered  int           `json:"delivered,omitempty"`
+	Retexted   *Retexted     `json:"retexted,omitempty"`
+	Proposed   *Proposed     `json:"proposed,omitempty"`
+	Held       *api.Hold     `json:"held,omitempty"`
+	Released   api.Action    `json:"released,omitempty"`
+	Approved   *api.Approval `json:"approved,omitempty"`
+	Consented  *Consent      `json:"consented,omitempty"`
+	Forgiven   *Spending     `json:"forgiven,omitempty"`
+	Committed  *Committed    `json:"committed,omitempty"`
+	Closed     *Closed       `json:"closed,omitempty"`
 }
 
 // RunStarted begins a run, or carries on with one that was cut short.

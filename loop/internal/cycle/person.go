@@ -42,6 +42,9 @@ func (p Decided) decide(d *decision) error {
 		if j.Gated {
 			d.witness(p, api.HoldGateLand, j.Text)
 		}
+		if j.Commit != "" {
+			d.record(Fact{Committed: &Committed{}})
+		}
 		d.finish(Closed{Outcome: api.Finished, Why: "closed by " + p.By + " without landing anything"})
 	}
 	return nil
@@ -138,6 +141,9 @@ func (d *decision) sendBack(p Decided) {
 		return
 	}
 	d.record(Fact{Told: "The user " + word + ": " + p.Text})
+	if p.Action == api.Reject {
+		d.record(Fact{Correction: p.Text})
+	}
 	if j.Proposal != nil {
 		d.record(Fact{Proposed: &Proposed{}})
 	}
@@ -183,7 +189,7 @@ func (d *decision) release(p Decided) {
 	if p.Tree != "" {
 		d.adopt(p.Tree)
 	}
-	j.Counters = Counters{Standing: j.Standing, Added: j.Added}
+	j.Counters = Counters{Standing: j.Standing, Added: j.Added, Said: j.Said}
 	j.NotBefore = time.Time{}
 }
 
@@ -206,6 +212,7 @@ func (s Steered) decide(d *decision) error {
 	}
 	d.write("", "the user says: "+s.Text)
 	d.record(Fact{Told: s.Text})
+	d.record(Fact{Correction: s.Text})
 	return nil
 }
 

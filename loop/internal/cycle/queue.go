@@ -95,7 +95,7 @@ type Withdrawn struct {
 }
 
 func (w Withdrawn) decide(d *decision) error {
-	if w.Pending && d.job.Base != "" {
+	if w.Pending && d.job.Slot != 0 {
 		d.write(taskw.Stop, fmt.Sprintf("stopped: %s (job %d)", w.Why, d.job.ID))
 	}
 	d.close(Closed{Outcome: api.Dropped, Why: w.Why})
@@ -124,6 +124,17 @@ func (f FollowUp) decide(d *decision) error {
 	}
 	d.job.Added++
 	d.owe(taskw.Change{UUID: f.Task.UUID, Create: &f.Task})
+	return nil
+}
+
+// Spoke counts a note or a lesson of the job's agent.
+type Spoke struct{ Limit int }
+
+func (s Spoke) decide(d *decision) error {
+	if d.job.Said >= s.Limit {
+		return api.Errorf(api.ExitError, "this task has made %d notes and lessons, which is the limit; put the rest in your summary's notes", d.job.Said)
+	}
+	d.job.Said++
 	return nil
 }
 

@@ -29,9 +29,11 @@ type State struct {
 	// Limits says until when each agent is out of quota.
 	Limits map[string]time.Time `json:"limits"`
 	// Cycles counts the tasks done, and Swept is its value at the last debt sweep.
-	Cycles int       `json:"cycles"`
-	Swept  int       `json:"swept"`
-	Active time.Time `json:"active,omitzero"`
+	Cycles int `json:"cycles"`
+	Swept  int `json:"swept"`
+	// Active is the time of the last work, and ActiveOn the title of its job.
+	Active   time.Time `json:"active,omitzero"`
+	ActiveOn string    `json:"activeOn,omitempty"`
 }
 
 // NewState returns the state of an empty ledger.
@@ -128,6 +130,8 @@ type Counters struct {
 	// Edits counts changes to the task's text, and Added the tasks that its agent added.
 	Edits int `json:"edits,omitempty"`
 	Added int `json:"added,omitempty"`
+	// Said counts its agent's notes and lessons.
+	Said int `json:"said,omitempty"`
 }
 
 // Progress says how far the work has come. Each proof names the tree that it
@@ -259,6 +263,9 @@ func (j *Job) Reviewed() string {
 	}
 	return j.Verdicts[len(j.Verdicts)-1].Tree
 }
+
+// TooBig reports whether the agent is to be asked for a split, as its context has filled up twice.
+func (j *Job) TooBig() bool { return j.Overflows > 1 }
 
 // Empty reports whether the work changes no file.
 func (j *Job) Empty() bool { return j.Tree == j.BaseTree }

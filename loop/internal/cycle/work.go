@@ -26,7 +26,6 @@ type Prepared struct{ Branch, Base, BaseTree, Tree string }
 func (p Prepared) decide(d *decision) error {
 	d.record(Fact{Based: &Based{Branch: p.Branch, Base: p.Base, BaseTree: p.BaseTree, Tree: p.Tree}})
 	d.record(Fact{Snapshot: &Snapshot{Tree: p.Tree, Placed: p.Tree}})
-	d.write(taskw.Start)
 	d.advance()
 	return nil
 }
@@ -212,13 +211,22 @@ func (s Stuck) decide(d *decision) error {
 }
 
 // HookRefused reports that a commit hook turned the change down or changed it.
-type HookRefused api.Check
+type HookRefused struct {
+	api.Check
+	// Tree is the work as a hook has changed it, which is then judged anew, or "".
+	Tree string
+}
 
 func (h HookRefused) decide(d *decision) error {
 	j := d.job
-	d.record(Fact{Checked: &Checked{Checks: append(slices.Clip(j.Checks), api.Check(h)), Stat: j.Stat}})
-	d.record(Fact{Snapshot: &Snapshot{Tree: j.Tree}})
-	j.Checked, j.Red = "", j.Tree
+	d.record(Fact{Checked: &Checked{Checks: append(slices.Clip(j.Checks), h.Check), Stat: j.Stat}})
+	if h.Tree != "" && h.Tree != j.Tree {
+		d.adopt(h.Tree)
+		j.Unreflected = false
+	} else {
+		d.record(Fact{Snapshot: &Snapshot{Tree: j.Tree}})
+		j.Checked, j.Red = "", j.Tree
+	}
 	j.Refusals++
 	if j.Refusals >= d.policy.Attempts {
 		d.giveUp(fmt.Sprintf("The %s refused the commit %d times: %s", h.Command, j.Refusals, lastLine(h.Excerpt)), h.Command+" refuses")

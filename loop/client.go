@@ -1,0 +1,124 @@
+// Package loop works a project's queue with coding agents. A Supervisor does
+// the work, and a Client makes the requests of package api.
+package loop
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"os"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"taskwarden/loop/api"
+	"taskwarden/loop/internal/control"
+	"taskwarden/loop/internal/engine"
+	"taskwarden/loop/internal/project"
+)
+
+// lockPoll is how often a taken lock is tried again. Its holder is a command
+// that is about to finish, or a supervisor that is about to listen.
+const lockPoll = 5 * time.Millisecond
+
+// Client makes requests of a project. It is safe for concurrent use.
+type Client struct {
+	// home is nil for an agent, which has only its socket.
+	home     *project.Home
+	socket   control.Socket
+	attached atomic.Bool
+
+	// mu lets one call at a time stand in for a supervisor, or start one.
+	mu      sync.Mutex
+	project *project.Project
+}
+
+// Connect returns a client for the checkout that holds dir. In an agent's
+// process it returns one for the agent's own requests, whatever dir is.
+func Connect(ctx context.Context, dir string) (*Client, error) {
+	if socket := os.Getenv("TASKWARDEN_SOCKET"); socket != "" {
+		return &Client{socket: control.Socket(socket)}, nil
+	}
+	home, err := project.Locate(ctx, dir)
+	if err != nil {
+		return nil, err
+	}
+	return &Client{home: home, socket: control.Socket(home.Socket())}, nil
+}
+
+// Call implements api.Caller. With no supervisor running, it takes the
+// project's lock and answers the request itself.
+func (c *Client) Call(ctx context.Context, method string, request json.RawMessage) (json.RawMessage, error) {
+	for {
+		answer, err := c.socket.Call(ctx, method, request)
+		missing := errors.Is(err, control.ErrAbsent) || errors.Is(err, control.ErrGone) && engine.OnlyReads(method)
+		if !missing || c.home == nil {
+			return answer, err
+		}
+		if c.attached.Load() {
+			err = c.revive(ctx)
+		} else if answer, err = c.standIn(ctx, method, request); !errors.Is(err, project.ErrLocked) {
+			return answer, err
+		} else {
+			err = pause(ctx, lockPoll)
+		}
+		if err != nil {
+			return nil, err
+		}
+	}
+}
+
+func (c *Client) standIn(ctx context.Context, method string, request json.RawMessage) (_ json.RawMessage, err error) {
+	if method == string(api.Wait) || method == string(api.NextEvents) {
+		return nil, control.ErrAbsent
+	}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if err := c.open(ctx); err != nil {
+		return nil, err
+	}
+	lock, err := c.home.Lock()
+	if err != nil {
+		return nil, err
+	}
+	defer lock.Close()
+	e, err := engine.Open(c.project)
+	if err != nil {
+		return nil, err
+	}
+	answer, err := e.Call(ctx, method, request)
+	if closing := e.Close(); err == nil {
+		err = closing
+	}
+	return answer, err
+}
+
+// open reads the settings once. The caller holds mu.
+func (c *Client) open(ctx context.Context) (err error) {
+	if c.project == nil {
+		var opened *project.Project
+		if opened, err = c.home.Open(ctx); err == nil {
+			c.project = opened
+		}
+	}
+	return err
+}
+
+// Theme returns the user's theme setting, or "".
+func (c *Client) Theme(ctx context.Context) string {
+	if c.home != nil {
+		if settings, err := c.home.Load(ctx); err == nil {
+			return settings.Theme
+		}
+	}
+	return ""
+}
+
+func pause(ctx context.Context, length time.Duration) error {
+	select {
+	case <-ctx.Done():
+		return ctx.Err()
+	case <-time.After(length):
+		return nil
+	}
+}

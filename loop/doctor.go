@@ -1,0 +1,160 @@
+package loop
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"taskwarden/loop/api"
+	"taskwarden/loop/internal/agent"
+	"taskwarden/loop/internal/config"
+	"taskwarden/loop/internal/project"
+	"taskwarden/loop/internal/sandbox"
+	"taskwarden/taskw/manifest"
+	"taskwarden/tracer"
+)
+
+type doctor func(api.Diagnosis)
+
+func (d doctor) say(topic string, level api.Level, format string, args ...any) {
+	d(api.Diagnosis{Topic: topic, Level: level, Text: fmt.Sprintf(format, args...)})
+}
+
+// fails reports err, if there is one.
+func (d doctor) fails(topic string, err error) bool {
+	if err != nil {
+		d.say(topic, api.Broken, "%v", err)
+	}
+	return err != nil
+}
+
+// Doctor reports, one by one, on all that a run in dir needs. It runs the
+// checks in a real workspace, and pays no agent.
+func Doctor(ctx context.Context, dir string, report func(api.Diagnosis)) {
+	d := doctor(report)
+	d.machine(ctx)
+	home, err := project.Locate(ctx, dir)
+	if d.fails("repository", err) {
+		return
+	}
+	settings, err := home.Load(ctx)
+	if d.fails("settings", err) {
+		return
+	}
+	d.roles(settings)
+	p, err := home.Open(ctx)
+	if d.fails("queue", err) {
+		return
+	}
+	d.fences(p)
+	client, err := Connect(ctx, dir)
+	if d.fails("queue", err) {
+		return
+	}
+	d.queue(ctx, p, client)
+	branch, err := home.Ready(ctx, settings)
+	if d.fails("repository", err) {
+		return
+	}
+	d.say("repository", api.Fine, "%s; work lands on %s", home.Top, branch)
+	d.checks(ctx, settings, client)
+}
+
+func (d doctor) machine(ctx context.Context) {
+	for _, found := range agent.Survey(ctx) {
+		switch {
+		case found.Path == "":
+			d.say("agent", api.Fine, "%s is not installed (%s)", found.Name, found.Install)
+		case found.Version == found.Tested:
+			d.say("agent", api.Fine, "%s %s at %s, the tested version", found.Name, found.Version, found.Path)
+		default:
+			d.say("agent", api.Notice, "%s %s at %s; the tested version is %s", found.Name, cmp.Or(found.Version, "of an unknown version"), found.Path, found.Tested)
+		}
+	}
+	t := tracer.Open()
+	defer t.Close()
+	if t.Mode() == tracer.EBPF {
+		d.say("tracing", api.Fine, "eBPF")
+	} else {
+		d.say("tracing", api.Notice, "%s: %s", t.Mode(), t.Advice())
+	}
+}
+
+func (d doctor) roles(settings *config.Config) {
+	describe := func(topic string, cast config.Cast) {
+		var names []string
+		for _, choice := range cast.Agents {
+			made, err := agent.New(choice)
+			if d.fails(topic, err) {
+				return
+			}
+			names = append(names, strings.TrimSuffix(made.Name()+"/"+choice.Model, "/"))
+			if len(choice.Wrapper) > 0 {
+				d.say(topic, api.Notice, "%s runs under %s, in place of the sandbox", made.Name(), choice.Wrapper[0])
+			}
+		}
+		d.say(topic, api.Fine, "%s", strings.Join(names, ", else "))
+	}
+	describe("worker", settings.Worker())
+	for round := range max(1, len(settings.Review.Agents)) {
+		describe("reviewer", settings.Reviewer(round))
+	}
+}
+
+func (d doctor) fences(p *project.Project) {
+	enforced := sandbox.Enforced()
+	switch {
+	case p.Settings.Sandbox.Mode == sandbox.Off:
+		d.say("sandbox", api.Notice, "off: agents and checks have all of your rights")
+	case enforced.Files && enforced.Signals && enforced.Sockets:
+		d.say("sandbox", api.Fine, "%s", enforced)
+	default:
+		d.say("sandbox", api.Notice, "%s", enforced)
+	}
+	for _, warning := range sandbox.Warnings(p.Settings.Sandbox, p.Layout(p.Settings, 1)) {
+		d.say("sandbox", api.Notice, "%s", warning)
+	}
+	for _, check := range p.Settings.Checks {
+		if check.Unconfined {
+			d.say("sandbox", api.Notice, "the check %q is unconfined: it runs agent-written code with all of your rights", check.Run)
+		}
+	}
+}
+
+func (d doctor) queue(ctx context.Context, p *project.Project, client *Client) {
+	status, err := api.GetStatus.Call(ctx, client, api.StatusQuery{Limit: 1})
+	if d.fails("queue", err) {
+		return
+	}
+	where := manifest.Path
+	if p.Warrior != nil {
+		where = fmt.Sprintf("Taskwarrior %s, project:%s +agent", p.Warrior.Version(), p.Name)
+	}
+	d.say("queue", api.Fine, "%s: %d ready, %d blocked, %d held", where, status.Counts.Ready, status.Counts.Blocked, status.Counts.Held)
+	for _, warning := range status.Warnings {
+		d.say(map[bool]string{true: "settings", false: "queue"}[slices.Contains(p.Settings.Warnings, warning)], api.Notice, "%s", warning)
+	}
+}
+
+func (d doctor) checks(ctx context.Context, settings *config.Config, client *Client) {
+	if len(settings.Checks) == 0 {
+		d.say("checks", api.Notice, "none: only the reviews stand between an agent and the branch")
+	}
+	checks, err := api.RunChecks.Call(ctx, client, api.None{})
+	if d.fails("checks", err) {
+		return
+	}
+	for _, check := range checks {
+		switch {
+		case !check.Passed:
+			d.say("checks", api.Broken, "%s fails in a workspace (all output: %s). If it passes in your checkout, see workspace.copy, workspace.setup and [sandbox].\n%s", check.Command, check.Log, check.Excerpt)
+		case check.Flaky:
+			d.say("checks", api.Notice, "%s is flaky: it failed, then passed (first output: %s)", check.Command, check.Log)
+		default:
+			d.say("checks", api.Fine, "%s passes in a workspace (%s)", check.Command, check.Took.Round(time.Millisecond))
+		}
+	}
+}

@@ -1,0 +1,88 @@
+package loop
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strconv"
+	"strings"
+
+	"taskwarden/loop/api"
+	"taskwarden/loop/internal/config"
+	"taskwarden/loop/internal/project"
+	"taskwarden/taskw/manifest"
+)
+
+// Setup says what Init found and did.
+type Setup struct {
+	Project string
+	// Queue is "taskwarrior" or "manifest".
+	Queue  string
+	Checks []string
+	// Created lists the new files, relative to the checkout.
+	Created []string
+}
+
+// Init gives the checkout that holds dir its settings file and, where there is
+// no Taskwarrior or queue is "manifest", a manifest. It replaces nothing.
+func Init(ctx context.Context, dir, queue string) (Setup, error) {
+	var setup Setup
+	if queue != "" && queue != config.QueueManifest && queue != config.QueueTaskwarrior {
+		return setup, api.Errorf(api.ExitUsage, "there is no queue %q; use %s or %s", queue, config.QueueTaskwarrior, config.QueueManifest)
+	}
+	home, err := project.Locate(ctx, dir)
+	if err != nil {
+		return setup, err
+	}
+	settings, err := home.Load(ctx)
+	if err != nil {
+		return setup, err
+	}
+	shared := filepath.Join(home.Top, config.SharedFile)
+	if _, err := os.Lstat(shared); errors.Is(err, fs.ErrNotExist) {
+		if err := os.WriteFile(shared, []byte(firstSettings(queue, settings)), 0o644); err != nil {
+			return setup, err
+		}
+		setup.Created = append(setup.Created, config.SharedFile)
+	}
+	p, err := home.Open(ctx)
+	if errors.Is(err, project.ErrNoQueue) || !manifest.Exists(home.Top) && (queue == config.QueueManifest || settings.Queue == config.QueueManifest) {
+		if err := manifest.Init(home.Top); err != nil {
+			return setup, err
+		}
+		setup.Created = append(setup.Created, manifest.Path)
+		p, err = home.Open(ctx)
+	}
+	if err != nil {
+		return setup, err
+	}
+	if queue != "" && p.QueueKind != queue {
+		return setup, api.Errorf(api.ExitUsage, "the queue is still %s; set queue = %q in %s", p.QueueKind, queue, config.SharedFile)
+	}
+	setup.Project, setup.Queue, setup.Checks = p.Name, p.QueueKind, p.Settings.CheckCommands()
+	return setup, home.Repo.Exclude("/" + config.LocalFile)
+}
+
+func firstSettings(queue string, settings *config.Config) string {
+	var text strings.Builder
+	text.WriteString("# taskwarden's settings for this project. Every key is optional.\n")
+	text.WriteString("# Your own go in " + config.LocalFile + ", which git ignores.\n\n")
+	if queue != "" {
+		fmt.Fprintf(&text, "queue = %q\n\n", queue)
+	}
+	text.WriteString("# Nothing lands unless these pass.\n")
+	if commands := settings.CheckCommands(); settings.Detected && commands != nil {
+		for i := range commands {
+			commands[i] = strconv.Quote(commands[i])
+		}
+		fmt.Fprintf(&text, "checks = [%s]\n", strings.Join(commands, ", "))
+	} else {
+		text.WriteString("# checks = [\"make test\"]\n")
+	}
+	text.WriteString("\n# Goes into every prompt.\n# notes = \"Use pnpm, not npm.\"\n\n")
+	text.WriteString("# [agent]\n# use = \"claude\"  # or codex, gemini, opencode, amp, command\n")
+	return text.String()
+}

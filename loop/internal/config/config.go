@@ -1,0 +1,92 @@
+// Package config reads a project's settings from the user's checkout.
+package config
+
+import (
+	"time"
+
+	"taskwarden/loop/internal/evidence"
+	"taskwarden/loop/internal/sandbox"
+	"taskwarden/loop/internal/schedule"
+	"taskwarden/taskw/gtd"
+)
+
+// The values of Config.Queue and Config.Land.
+const (
+	QueueTaskwarrior = "taskwarrior"
+	QueueManifest    = "manifest"
+	LandFastForward  = "fast-forward"
+	LandBranch       = "branch"
+)
+
+// Config is every setting. docs/config.md describes each key.
+type Config struct {
+	Project string `toml:"project"`
+	Queue   string `toml:"queue"`
+	Branch  string `toml:"branch"`
+	// Checks is nil when none were set and none detected, and empty when the user wants none.
+	Checks       []Check  `toml:"checks"`
+	CheckTimeout Duration `toml:"check_timeout"`
+	Notes        string   `toml:"notes"`
+	Attempts     int      `toml:"attempts"`
+	Parallel     int      `toml:"parallel"`
+	// FollowUps bounds the tasks, and ten times as many notes, that one task's agent may add.
+	FollowUps int `toml:"follow_ups"`
+
+	Land      string   `toml:"land"`
+	Push      bool     `toml:"push"`
+	AfterLand []string `toml:"after_land"`
+	Notify    []string `toml:"notify"`
+	Theme     string   `toml:"theme"`
+	// RetentionDays is how long transcripts, recordings and history are kept; 0 is for good.
+	RetentionDays int `toml:"retention_days"`
+
+	Agent     Role              `toml:"agent"`
+	Review    Review            `toml:"review"`
+	Budget    Budget            `toml:"budget"`
+	Workspace Workspace         `toml:"workspace"`
+	Together  schedule.Rules    `toml:"together"`
+	Sandbox   sandbox.Settings  `toml:"sandbox"`
+	Evidence  evidence.Settings `toml:"evidence"`
+	Habits    gtd.Settings      `toml:"habits"`
+
+	// Detected says that Checks were found, not set.
+	Detected bool `toml:"-"`
+	// Warnings name the settings that were ignored.
+	Warnings []string `toml:"-"`
+}
+
+// Budget bounds spending. A zero field bounds nothing.
+type Budget struct {
+	TaskUSD    float64  `toml:"task_usd"`
+	TaskTokens int64    `toml:"task_tokens"`
+	TaskTime   Duration `toml:"task_time"`
+	RunUSD     float64  `toml:"run_usd"`
+	RunTokens  int64    `toml:"run_tokens"`
+	RunTime    Duration `toml:"run_time"`
+}
+
+// Workspace says how to prepare the folders that agents work in.
+type Workspace struct {
+	// Dir holds the workspaces, in place of the state folder. It may be relative to the checkout.
+	Dir string `toml:"dir"`
+	// Copy lists ignored files to bring from the checkout.
+	Copy []string `toml:"copy"`
+	// Setup runs in a new workspace, and again when one of Locks changes.
+	Setup []string `toml:"setup"`
+	Locks []string `toml:"locks"`
+}
+
+func defaults() Config {
+	return Config{
+		CheckTimeout: Duration{30 * time.Minute}, Attempts: 3, Parallel: 1, FollowUps: 5,
+		Land: LandFastForward, RetentionDays: 90,
+		Agent:  Role{Timeout: Duration{45 * time.Minute}, IdleTimeout: Duration{10 * time.Minute}},
+		Review: Review{Min: 2, Max: 5, Self: true},
+		Workspace: Workspace{Locks: []string{
+			"go.sum", "package-lock.json", "pnpm-lock.yaml", "yarn.lock", "bun.lock", "Cargo.lock",
+			"uv.lock", "poetry.lock", "requirements.txt", "Gemfile.lock", "composer.lock",
+		}},
+		Together: schedule.DefaultRules(),
+		Habits:   gtd.DefaultSettings(),
+	}
+}

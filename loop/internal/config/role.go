@@ -1,0 +1,92 @@
+package config
+
+import (
+	"cmp"
+	"strings"
+
+	"taskwarden/loop/internal/agent"
+)
+
+// Choice is an agent: its name alone, or a table of its settings.
+type Choice struct{ agent.Settings }
+
+// UnmarshalText reads the short form, a name alone.
+func (c *Choice) UnmarshalText(text []byte) error {
+	*c = Choice{agent.Settings{Use: string(text)}}
+	return nil
+}
+
+// Role says who does a kind of work, and for how long.
+type Role struct {
+	agent.Settings
+	// Fallback takes over, in order, while an agent is out of quota.
+	Fallback    []Choice `toml:"fallback"`
+	Timeout     Duration `toml:"timeout"`
+	IdleTimeout Duration `toml:"idle_timeout"`
+}
+
+// Review says how much review a change gets, and by whom.
+type Review struct {
+	Role
+	// Agents review in turn.
+	Agents []Choice `toml:"agents"`
+	Min    int      `toml:"min"`
+	Max    int      `toml:"max"`
+	Self   bool     `toml:"self"`
+}
+
+// Cast is a role with its gaps filled in.
+type Cast struct {
+	// Agents are the first choice, and then the fallbacks.
+	Agents               []agent.Settings
+	Timeout, IdleTimeout Duration
+}
+
+// Worker returns who implements, fixes and plans.
+func (c *Config) Worker() Cast {
+	return cast(c.Agent.Settings, c.Agent)
+}
+
+// Reviewer returns who gives a job's review number round, counted from 0.
+func (c *Config) Reviewer(round int) Cast {
+	role := c.Review.Role
+	first := inherit(role.Settings, c.Agent.Settings)
+	if n := len(c.Review.Agents); n > 0 {
+		first = inherit(c.Review.Agents[round%n].Settings, first)
+	}
+	if role.Fallback == nil {
+		role.Fallback = c.Agent.Fallback
+	}
+	role.Timeout, role.IdleTimeout = cmp.Or(role.Timeout, c.Agent.Timeout), cmp.Or(role.IdleTimeout, c.Agent.IdleTimeout)
+	return cast(first, role)
+}
+
+func cast(first agent.Settings, role Role) Cast {
+	first.Use = strings.ToLower(first.Use)
+	c := Cast{Agents: []agent.Settings{first}, Timeout: role.Timeout, IdleTimeout: role.IdleTimeout}
+	for _, choice := range role.Fallback {
+		c.Agents = append(c.Agents, inherit(choice.Settings, first))
+	}
+	return c
+}
+
+// inherit fills in an agent's settings from another's. Models, arguments and
+// the command mean nothing to a different CLI, so only the same one gets them.
+func inherit(s, from agent.Settings) agent.Settings {
+	s.Use = strings.ToLower(s.Use)
+	s.Bare, s.Wrapper = s.Bare || from.Bare, firstSet(s.Wrapper, from.Wrapper)
+	if s.Use == "" && s.Command == nil || s.Use != "" && strings.EqualFold(s.Use, from.Use) {
+		s.Use, s.Command, s.Args = strings.ToLower(from.Use), firstSet(s.Command, from.Command), firstSet(s.Args, from.Args)
+		if s.Model == "" {
+			s.Model, s.Models = from.Model, cmp.Or(s.Models, from.Models)
+		}
+	}
+	return s
+}
+
+func firstSet(a, b []string) []string {
+	if a != nil {
+		return a
+	}
+	return b
+}

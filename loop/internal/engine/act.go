@@ -1,0 +1,189 @@
+package engine
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"os"
+	"os/user"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"taskwarden/loop/api"
+	"taskwarden/loop/internal/control"
+	"taskwarden/loop/internal/cycle"
+	"taskwarden/loop/internal/schedule"
+	"taskwarden/taskw"
+)
+
+// whoAndWhere describes the person behind a request, for the ledger.
+func whoAndWhere(ctx context.Context) (who, where string) {
+	peer := control.PeerOf(ctx)
+	who = "uid " + strconv.Itoa(peer.UID)
+	if account, err := user.LookupId(strconv.Itoa(peer.UID)); err == nil {
+		who = account.Username
+	}
+	terminal, _ := os.Readlink(fmt.Sprintf("/proc/%d/fd/0", peer.PID))
+	if !strings.HasPrefix(terminal, "/dev/pts/") && !strings.HasPrefix(terminal, "/dev/tty") {
+		terminal = "no terminal"
+	}
+	host, _ := os.Hostname()
+	return who, fmt.Sprintf("pid %d on %s, %s", peer.PID, host, terminal)
+}
+
+func (e *Engine) act(ctx context.Context, decision api.Decision) (api.Receipt, error) {
+	t, err := e.lookUp(ctx, decision.ID)
+	if err != nil {
+		return api.Receipt{}, err
+	}
+	if decision.Action == api.Next {
+		return e.putFirst(t)
+	}
+	job, err := e.jobToDecide(t, decision)
+	if err != nil {
+		return api.Receipt{}, err
+	}
+	decided := cycle.Decided{Decision: decision}
+	decided.By, decided.From = whoAndWhere(ctx)
+	interruption := ""
+	if slices.Contains([]api.Action{api.Abort, api.Drop, api.Done}, decision.Action) {
+		interruption = fmt.Sprintf("%s by %s", decision.Action, decided.By)
+	}
+	// A request that will be refused must not interrupt or wait for an agent.
+	if err := decided.Allowed(job); err != nil {
+		return api.Receipt{}, fmt.Errorf("%s: %w", t.label, err)
+	}
+	resume, err := e.park(ctx, job.ID, interruption)
+	if err != nil {
+		return api.Receipt{}, err
+	}
+	defer resume()
+	if job = e.jobNow(job.ID); job == nil {
+		return api.Receipt{}, api.Errorf(api.ExitError, "%s has just closed; see `taskwarden status`", t.label)
+	}
+	if interruption == "" {
+		if decided.Tree, err = e.heldTree(ctx, job); err != nil {
+			return api.Receipt{}, err
+		}
+	}
+	// Interrupting a gated task's agent holds it already.
+	if decision.Action != api.Abort || job.Hold == nil {
+		if err := e.write(ctx, job.ID, job.Task, decided); err != nil {
+			return api.Receipt{}, fmt.Errorf("%s: %w", t.label, err)
+		}
+	}
+	e.releaseIfIdle(job)
+	return e.receipt(t, job, decision.Action), nil
+}
+
+// jobToDecide returns the open job of a target. It opens one for a task that is
+// due to be held, so that a person need not start a run first.
+func (e *Engine) jobToDecide(t target, decision api.Decision) (*cycle.Job, error) {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	if job := e.state.JobFor(t.key); job != nil {
+		return job.Clone(), nil
+	}
+	if t.open && e.state.Jobs[t.job] != nil {
+		return e.state.Jobs[t.job].Clone(), nil
+	}
+	if t.task == nil || t.task.Status != taskw.Pending || !e.board.Ours(t.task) {
+		return nil, api.Errorf(api.ExitUsage, "%s is finished, so there is nothing to %s", t.label, decision.Action)
+	}
+	obstacle, gated := e.board.Obstacle(t.task, e.state, time.Now()), t.task.Has(taskw.TagGate)
+	switch {
+	case decision.Action == api.Done && gated && !decision.Witnessed:
+		return nil, api.Errorf(api.ExitUsage, "%s is gated: if you have seen it done, say so with --witnessed", t.label)
+	case obstacle.Stuck != nil || decision.Action == api.Done && schedule.ExcludingTag(t.task) == "":
+	case gated && obstacle.Waits == "" && (decision.Action == api.Approve || decision.Action == api.Reject):
+	case decision.Action == api.Retry && e.run != nil && e.run.skipped[t.key]:
+		e.unskip(t.key)
+		e.tick()
+		return nil, api.Errorf(api.ExitUsage, "%s is not held; it is back in this run", t.label)
+	default:
+		return nil, api.Errorf(api.ExitUsage, "%s is not held (%s), so there is nothing to %s", t.label, cmp.Or(obstacle.Waits, "it has not started"), decision.Action)
+	}
+	if err := e.decide(0, cycle.Open{Kind: schedule.KindOf(t.task), Task: t.task, Stuck: obstacle.Stuck}); err != nil {
+		return nil, err
+	}
+	return e.state.JobFor(t.key).Clone(), nil
+}
+
+func (e *Engine) receipt(t target, before *cycle.Job, action api.Action) api.Receipt {
+	did := map[api.Action]string{
+		api.Approve: "approved", api.Reject: "rejected", api.Reply: "answered", api.Retry: "released",
+		api.Drop: "dropped the work on", api.Done: "closed", api.Abort: "aborted",
+	}[action]
+	message := fmt.Sprintf("%s %s %q", did, t.label, before.Title)
+	switch job := e.jobNow(before.ID); {
+	case job != nil && job.Hold != nil:
+		message += fmt.Sprintf("; it is held (%s)", job.Hold.Reason)
+	case job != nil && !e.Busy():
+		message += "; `taskwarden run` goes on with it"
+	}
+	return api.Receipt{Message: message}
+}
+
+func (e *Engine) putFirst(t target) (api.Receipt, error) {
+	if t.task == nil || t.open || t.task.Status != taskw.Pending {
+		return api.Receipt{}, api.Errorf(api.ExitUsage, "%s has started or finished, so it cannot be next", t.label)
+	}
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	if waits := e.board.Obstacle(t.task, e.state, time.Now()).Waits; waits != "" {
+		return api.Receipt{}, api.Errorf(api.ExitUsage, "%s is not ready: %s", t.label, waits)
+	}
+	e.next = append(slices.DeleteFunc(e.next, func(uuid string) bool { return uuid == t.key }), t.key)
+	e.unskip(t.key)
+	e.news.changed(true)
+	e.tick()
+	return api.Receipt{Message: t.label + " goes next"}, nil
+}
+
+func (e *Engine) takeOver(ctx context.Context, request api.Takeover) (api.Shell, error) {
+	t, err := e.lookUp(ctx, request.ID)
+	if err != nil {
+		return api.Shell{}, err
+	}
+	job := e.jobNow(t.job)
+	if job == nil || job.Hold == nil || !slices.Contains(job.Hold.Actions, api.Take) {
+		return api.Shell{}, api.Errorf(api.ExitUsage, "%s has no held work to take over; a running task can be aborted on the screen first", t.label)
+	}
+	shell := api.Shell{Dir: e.WorkspaceDir(e.config(), job.Slot), Argv: []string{cmp.Or(os.Getenv("SHELL"), "/bin/sh")}}
+	if request.Agent {
+		if shell.Argv, err = e.conversation(job); err != nil {
+			return shell, err
+		}
+	}
+	resume, err := e.park(ctx, job.ID, "")
+	if err != nil {
+		return shell, err
+	}
+	defer resume()
+	defer e.releaseIfIdle(job)
+	w, err := e.occupy(ctx, job)
+	if err != nil {
+		return shell, err
+	}
+	tree, err := e.snapshot(ctx, w, job)
+	if err != nil {
+		return shell, err
+	}
+	return shell, e.record(job.ID, cycle.Taken{Tree: tree})
+}
+
+// conversation returns the command that opens the job's conversation on a terminal.
+func (e *Engine) conversation(job *cycle.Job) ([]string, error) {
+	candidates, err := actors(e.config().Worker())
+	if err != nil {
+		return nil, err
+	}
+	for _, candidate := range candidates {
+		if argv := candidate.Interactive(job.Session.ID); candidate.key == job.Session.Agent && job.Session.ID != "" && argv != nil {
+			return argv, nil
+		}
+	}
+	return nil, api.Errorf(api.ExitUsage, "this task's agent has no conversation to open; leave out --agent for a shell")
+}

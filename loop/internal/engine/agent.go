@@ -1,0 +1,193 @@
+package engine
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"sync"
+	"time"
+
+	"taskwarden/loop/api"
+	"taskwarden/loop/internal/agent"
+	"taskwarden/loop/internal/cycle"
+	"taskwarden/loop/internal/prompt"
+	"taskwarden/loop/internal/repo"
+	"taskwarden/loop/internal/sandbox"
+)
+
+// consult gives the job's step to an agent, and reports how that went.
+func (e *Engine) consult(ctx context.Context, a assignment) error {
+	w, err := e.occupy(ctx, a.Job)
+	if err != nil {
+		return err
+	}
+	ctx, stop := context.WithCancelCause(ctx)
+	defer stop(nil)
+	request, rules, err := e.request(ctx, a, w, stop)
+	if err != nil {
+		return err
+	}
+	watch, err := e.begin(a, a.actor.key, rules, stop)
+	if err != nil {
+		return err
+	}
+	for _, message := range a.Messages {
+		if a.Step != api.StepReview {
+			watch.say(api.Entry{Kind: api.EntryUser, Text: message})
+		}
+	}
+	writes := cycle.Writes(a.Step)
+	var watching sync.WaitGroup
+	if writes && a.parallel {
+		watching.Go(func() { e.watchFiles(ctx, w, a.Job) })
+	}
+	if limit := e.policy().Budget.Time; limit > 0 {
+		defer time.AfterFunc(limit-a.Spent(time.Now()).Time, func() { stop(errBudget) }).Stop()
+	}
+	outcome := a.actor.Run(ctx, request, spawner{w.keeper, rules, watch.trace}, watch.say)
+	ran := e.interpret(ctx, a, outcome)
+	stop(nil)
+	watching.Wait()
+	ran.Traced = watch.end()
+
+	// The work is saved even when the run is being stopped.
+	saving := context.WithoutCancel(ctx)
+	if err := e.gather(saving, a, w, &ran); err != nil {
+		return errors.Join(err, e.note(a.ID, cycle.Spent(ran.Usage)))
+	}
+	if ran.Trouble != "" {
+		watch.say(api.Entry{Kind: api.EntryLog, Failed: true, Text: fmt.Sprintf("%s: %s\n", ran.Trouble, ran.Detail)})
+	}
+	if ran.Trouble == cycle.LoggedOut {
+		e.failRun(api.ExitPerson, a.actor.key+": "+ran.Detail)
+	}
+	return e.record(a.ID, ran)
+}
+
+var errBudget = errors.New("the task's budget is spent")
+
+// request puts together an agent's run, and its sandbox.
+func (e *Engine) request(ctx context.Context, a assignment, w *worker, stop context.CancelCauseFunc) (r agent.Request, rules *sandbox.Rules, err error) {
+	writes := cycle.Writes(a.Step)
+	r = agent.Request{
+		Phase: a.Step, Task: a.Task, Dir: w.workspace.Dir, TempDir: w.temp(), ReadOnly: !writes,
+		Brainpower: a.task.Brainpower, Timeout: a.actor.timeout, IdleTimeout: a.actor.idleTimeout, MaxUSD: e.dollarsLeft(a.Job),
+	}
+	if writes && a.actor.Resumes() && a.Session.Agent == a.actor.key {
+		r.Session, r.Prior = a.Session.ID, a.Session.Totals
+	}
+	r.OnSession = func(id string) { _ = e.note(a.ID, cycle.Session{Agent: a.actor.key, ID: id}) }
+	r.OnUsage = func(usage api.Usage) {
+		e.mu.Lock()
+		defer e.mu.Unlock()
+		if e.decide(a.ID, cycle.Spent(usage)) == nil && e.state.Jobs[a.ID].Spent(time.Now()).Exceeds(e.policy().Budget) != "" {
+			stop(errBudget)
+		}
+		e.enforceLimits(time.Now())
+	}
+	tree := a.Tree
+	if a.Dirty && writes && r.Session == "" {
+		if tree, err = w.workspace.Peek(ctx); err != nil {
+			return r, nil, err
+		}
+	}
+	data, err := e.promptData(ctx, a, tree, r.Session != "")
+	if err == nil {
+		r.Prompt, err = prompt.Render(e.Top, a.Step, data)
+	}
+	if err == nil {
+		r.Env, err = e.guestEnv(w)
+	}
+	if err == nil {
+		rules, err = e.rules(w, confinement{readOnly: !writes, unconfined: a.actor.wrapped, state: a.actor.StatePaths()})
+	}
+	r.Sandboxed = err == nil && !rules.Off && sandbox.Enforced().Files
+	return r, rules, err
+}
+
+// dollarsLeft is the most that the job's next run may cost, or 0 for no bound.
+func (e *Engine) dollarsLeft(job *cycle.Job) float64 {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	var bounds []float64
+	if limit := e.policy().Budget.USD; limit > 0 {
+		bounds = append(bounds, limit-job.Spent(time.Now()).USD)
+	}
+	if limit := e.run.options.USD; limit > 0 {
+		bounds = append(bounds, limit-e.state.Run.Usage.USD)
+	}
+	if bounds == nil {
+		return 0
+	}
+	return max(slices.Min(bounds), 0.0001)
+}
+
+var troubles = map[agent.Failure]cycle.Trouble{
+	agent.Crashed: cycle.Failed, agent.Timeout: cycle.Failed, agent.Idle: cycle.Failed, agent.Startup: cycle.Unstartable,
+	agent.UsageLimit: cycle.Limit, agent.Transient: cycle.Outage, agent.Auth: cycle.LoggedOut, agent.ContextFull: cycle.Overflow,
+	agent.SessionLost: cycle.SessionLost, agent.Budget: cycle.Interrupted, agent.Interrupted: cycle.Interrupted,
+}
+
+// interpret turns an agent's outcome into the cycle's terms.
+func (e *Engine) interpret(ctx context.Context, a assignment, o agent.Outcome) cycle.Ran {
+	ran := cycle.Ran{
+		Agent: a.actor.key, Trouble: troubles[o.Failure], Detail: o.Detail, ResetAt: o.ResetAt, Usage: o.Usage,
+		Session: cycle.Session{Agent: a.actor.key, ID: o.Session, Totals: o.Total}, Messages: len(a.Messages), Comments: len(a.Unanswered()),
+	}
+	problem := o.Problem
+	switch {
+	case o.Failure == agent.Interrupted && ctx.Err() != nil:
+		ran.Detail = context.Cause(ctx).Error()
+	case o.Failure == agent.Budget && o.Usage.USD == 0:
+		// With nothing spent, no budget would ever end the retries.
+		ran.Trouble = cycle.Failed
+	case o.Failure == agent.None && problem == "":
+		ran.Report, problem = e.reportOf(ctx, a, o)
+	}
+	if o.Failure == agent.None && problem != "" {
+		ran.Trouble, ran.Detail = cycle.Failed, problem
+	}
+	return ran
+}
+
+// reportOf reads the block that the step calls for. A problem fails the run, and goes into the next prompt.
+func (e *Engine) reportOf(_ context.Context, _ assignment, o agent.Outcome) (report cycle.Report, problem string) {
+	switch s := o.Summary; {
+	case o.Verdict != nil:
+		report.Approved, report.Comments = o.Verdict.Approved, o.Verdict.Comments
+	case s != nil:
+		report.Summed = cycle.Summed{Notes: s.Notes, Message: s.CommitMessage, Claimed: slices.Concat(s.FilesCreated, s.FilesModified)}
+		report.Answers, report.Blocked = s.Answers, s.Status == agent.Blocked
+		if !report.Blocked {
+			problem = s.Shortfall()
+		}
+	default:
+		if report.Notes = o.Reply; o.Reply == "" {
+			problem = "it gave no answer"
+		}
+	}
+	return report, problem
+}
+
+// gather takes a writer's tree, or undoes whatever a reader has done.
+func (e *Engine) gather(ctx context.Context, a assignment, w *worker, ran *cycle.Ran) (err error) {
+	if !cycle.Writes(a.Step) {
+		if _, err := w.workspace.Reset(ctx, a.Base, a.Tree); err == nil {
+			ran.Tree = a.Tree
+		}
+		return nil
+	}
+	ran.Tree, err = e.snapshot(ctx, w, a.Job)
+	if errors.Is(err, repo.ErrNoWorkspace) {
+		ran.Trouble, ran.Detail = cycle.Failed, "its workspace was deleted, so what it did in this run is lost"
+		return nil
+	}
+	if err == nil && len(a.Conflicts) > 0 {
+		ran.Conflicts, err = e.Repo.HasConflictMarkers(ctx, ran.Tree, a.Conflicts)
+	}
+	if err == nil && a.parallel && ran.Tree != a.Tree {
+		e.noteFiles(ctx, a.Job, ran.Tree)
+	}
+	return err
+}

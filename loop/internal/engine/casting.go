@@ -1,0 +1,72 @@
+package engine
+
+import (
+	"fmt"
+	"time"
+
+	"taskwarden/loop/api"
+	"taskwarden/loop/internal/agent"
+	"taskwarden/loop/internal/config"
+	"taskwarden/loop/internal/cycle"
+	"taskwarden/loop/internal/schedule"
+)
+
+// actor is an agent in a role.
+type actor struct {
+	agent.Agent
+	// key names the agent with its model. Limits and conversations belong to a key.
+	key                  string
+	wrapped              bool
+	timeout, idleTimeout time.Duration
+}
+
+// casting holds each role's agents: the first choice, then its fallbacks.
+type casting struct {
+	worker    []actor
+	reviewers [][]actor
+}
+
+func newCasting(c *config.Config) (*casting, error) {
+	worker, err := actors(c.Worker())
+	if err != nil {
+		return nil, fmt.Errorf("agent: %w", err)
+	}
+	cast := &casting{worker: worker}
+	for round := range max(1, len(c.Review.Agents)) {
+		reviewer, err := actors(c.Reviewer(round))
+		if err != nil {
+			return nil, fmt.Errorf("review: %w", err)
+		}
+		cast.reviewers = append(cast.reviewers, reviewer)
+	}
+	return cast, nil
+}
+
+func actors(cast config.Cast) (all []actor, err error) {
+	for _, settings := range cast.Agents {
+		made, err := agent.New(settings)
+		if err != nil {
+			return nil, err
+		}
+		key := made.Name()
+		if settings.Model != "" {
+			key += "/" + settings.Model
+		}
+		all = append(all, actor{made, key, len(settings.Wrapper) > 0, cast.Timeout.Duration, cast.IdleTimeout.Duration})
+	}
+	return all, nil
+}
+
+// choose returns who works the job's step, or when the first of them has quota again.
+func (c *casting) choose(job *cycle.Job, limits map[string]time.Time, now time.Time) (actor, time.Time) {
+	candidates := c.worker
+	if job.Step == api.StepReview {
+		candidates = c.reviewers[len(job.Verdicts)%len(c.reviewers)]
+	}
+	var keys []string
+	for _, candidate := range candidates {
+		keys = append(keys, candidate.key)
+	}
+	chosen, until := schedule.ChooseAgent(keys, limits, now)
+	return candidates[max(chosen, 0)], until
+}

@@ -1,0 +1,51 @@
+package engine
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"taskwarden/loop/internal/cycle"
+	"taskwarden/loop/internal/pueue"
+	"taskwarden/taskw"
+)
+
+// command hands a task's command to pueue, and waits for its result. The daemon
+// outlives us, so after a restart the job's label finds the same command again.
+func (e *Engine) command(ctx context.Context, a assignment) error {
+	if err := e.write(ctx, 0, a.Task, cycle.Owe{{UUID: a.Task, Move: taskw.Start}}); err != nil {
+		return err
+	}
+	var daemon pueue.Client
+	label := fmt.Sprintf("taskwarden %s job %d", a.Task, a.ID)
+	id, found, err := daemon.Find(ctx, label)
+	if err != nil {
+		return err
+	}
+	if !found && len(a.Timeline) > 0 {
+		return errors.New("pueue no longer has its command, so the result is unknown; close it with done, or drop it to run it again")
+	}
+	if !found {
+		if id, err = daemon.Submit(ctx, label, e.Top, a.task.Run); err != nil {
+			return err
+		}
+	}
+	if err := e.record(a.ID, cycle.Began{Agent: "pueue"}); err != nil {
+		return err
+	}
+	result, err := daemon.Wait(ctx, id)
+	if err == nil {
+		return e.record(a.ID, cycle.CommandRan{Passed: result.Passed, Exit: result.Exit, Output: result.Output})
+	}
+	e.mu.Lock()
+	runEnds := e.run.ending != nil
+	e.mu.Unlock()
+	if ctx.Err() != nil && !runEnds {
+		// The task was aborted, dropped or deleted.
+		killing, cancel := context.WithTimeout(context.WithoutCancel(ctx), 10*time.Second)
+		defer cancel()
+		e.complain("pueue", daemon.Kill(killing, id))
+	}
+	return err
+}

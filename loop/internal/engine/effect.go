@@ -1,0 +1,149 @@
+package engine
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"taskwarden/loop/api"
+	"taskwarden/loop/internal/cycle"
+	"taskwarden/taskw"
+)
+
+// The keys of the effects that belong to no job.
+const (
+	baseCheck = -1
+	lastLook  = -2
+)
+
+// effect is work in progress. A job has at most one.
+type effect struct {
+	step api.Step
+	// waits says what it is waiting for, if anything. Engine.mu guards it.
+	waits  string
+	cancel context.CancelCauseFunc
+	done   chan struct{}
+}
+
+// assignment is what an effect needs, as it was when the effect was allowed to start.
+type assignment struct {
+	*cycle.Job
+	task taskw.Task
+	// branch is where the run lands work, and parallel says that it has several workers.
+	branch   string
+	parallel bool
+	// actor is set for an agent's step.
+	actor actor
+}
+
+// spawn runs work beside the engine, and ticks when it is over. The caller holds mu.
+func (e *Engine) spawn(key int, step api.Step, work func(context.Context)) {
+	ctx, cancel := context.WithCancelCause(e.life)
+	running := &effect{step: step, cancel: cancel, done: make(chan struct{})}
+	e.effects[key] = running
+	e.news.changed(true)
+	e.chores.Go(func() {
+		work(ctx)
+		cancel(nil)
+		e.mu.Lock()
+		defer e.mu.Unlock()
+		delete(e.effects, key)
+		close(running.done)
+		e.news.changed(true)
+		e.tick()
+		if len(e.effects) == 0 {
+			_ = e.sync()
+		}
+	})
+}
+
+// launch starts the effect of the job's step. The caller holds mu.
+func (e *Engine) launch(job *cycle.Job, now time.Time) {
+	a := assignment{Job: job.Clone(), branch: e.run.branch, parallel: e.run.options.Parallel > 1}
+	if task := e.board.Task(job.Task); task != nil {
+		a.task = *task
+	}
+	a.actor, _ = e.run.casting.choose(job, e.state.Limits, now)
+	if job.Step == api.StepStart && job.Task != "" {
+		// Owed now, the claim shares one write with the last task's completion.
+		delete(e.queue.refused, job.Task)
+		_ = e.decide(0, cycle.Owe{{UUID: job.Task, Move: taskw.Start}})
+	}
+	e.spawn(job.ID, job.Step, func(ctx context.Context) {
+		switch err := e.work(ctx, a); {
+		case err == nil || errors.Is(err, cycle.ErrNotCleared):
+		case ctx.Err() != nil:
+			_ = e.record(a.ID, cycle.Cut{Why: context.Cause(ctx).Error()})
+		default:
+			_ = e.record(a.ID, stuckOn(a.Step, err))
+		}
+		e.releaseIfIdle(a.Job)
+	})
+}
+
+func (e *Engine) work(ctx context.Context, a assignment) error {
+	switch a.Step {
+	case api.StepStart:
+		return e.start(ctx, a)
+	case api.StepChecks:
+		return e.check(ctx, a)
+	case api.StepLand:
+		return e.land(ctx, a)
+	case api.StepCommand:
+		return e.command(ctx, a)
+	}
+	return e.consult(ctx, a)
+}
+
+// stuckError is a failure with a hold of its own.
+type stuckError cycle.Stuck
+
+func (s stuckError) Error() string { return s.Why }
+
+func stuckOn(step api.Step, err error) cycle.Stuck {
+	if stuck, ok := errors.AsType[stuckError](err); ok {
+		return cycle.Stuck(stuck)
+	}
+	return cycle.Stuck{Reason: api.HoldError, Why: fmt.Sprintf("Its %s step failed: %v. Mend that, then retry.", step, err)}
+}
+
+// park waits until the job has no effect, ending the present one for a reason
+// if one is given, and keeps it from starting another until resume is called.
+func (e *Engine) park(ctx context.Context, job int, reason string) (resume func(), err error) {
+	e.mu.Lock()
+	e.parked[job]++
+	running := e.effects[job]
+	e.mu.Unlock()
+	resume = func() {
+		e.mu.Lock()
+		defer e.mu.Unlock()
+		if e.parked[job]--; e.parked[job] == 0 {
+			delete(e.parked, job)
+		}
+		e.tick()
+	}
+	if running == nil {
+		return resume, nil
+	}
+	if reason != "" {
+		running.cancel(errors.New(reason))
+	}
+	select {
+	case <-running.done:
+		return resume, nil
+	case <-ctx.Done():
+		resume()
+		return nil, ctx.Err()
+	}
+}
+
+// jobNow returns a copy of an open job, or nil.
+func (e *Engine) jobNow(id int) *cycle.Job {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	if job := e.state.Jobs[id]; job != nil {
+		return job.Clone()
+	}
+	return nil
+}

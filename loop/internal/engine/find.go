@@ -1,0 +1,67 @@
+package engine
+
+import (
+	"context"
+	"fmt"
+	"strings"
+
+	"taskwarden/loop/api"
+	"taskwarden/loop/internal/schedule"
+	"taskwarden/taskw"
+)
+
+// target is what an ID names: a task, its open or latest job, or both.
+type target struct {
+	task *taskw.Task
+	// job is 0 when there is none, and open says that it has not closed.
+	job        int
+	open       bool
+	key, label string
+}
+
+// find resolves an ID. The caller holds mu, and has read the queue.
+func (e *Engine) find(id string) (target, error) {
+	var number int
+	if _, err := fmt.Sscanf(id, schedule.JobPrefix+"%d", &number); err == nil && e.board.Task(id) == nil {
+		if number < 1 || number > e.state.LastJob {
+			return target{}, api.Errorf(api.ExitUsage, "there is no %s; `taskwarden status` lists the jobs", id)
+		}
+		return target{job: number, open: e.state.Jobs[number] != nil, key: id, label: id}, nil
+	}
+	task := e.board.Task(id)
+	if task == nil {
+		found, err := taskw.Find(e.board.Tasks, id)
+		if err != nil {
+			return e.findGone(id, err)
+		}
+		task = &found
+	}
+	t := target{task: new(*task), job: e.state.Closures[task.UUID].Job, key: task.UUID, label: e.board.Label(task.UUID)}
+	if job := e.state.JobFor(task.UUID); job != nil {
+		t.job, t.open = job.ID, true
+	}
+	if t.job == 0 && !e.board.Ours(task) {
+		return t, api.Errorf(api.ExitUsage, "task %s is not a +agent task of project %s, so taskwarden leaves it alone", t.label, e.Name)
+	}
+	return t, nil
+}
+
+// findGone looks among the tasks that the queue has dropped and the ledger remembers.
+func (e *Engine) findGone(id string, notFound error) (target, error) {
+	for uuid, closure := range e.state.Closures {
+		if strings.EqualFold(uuid, id) || schedule.ShortID(uuid) == id {
+			return target{job: closure.Job, key: uuid, label: schedule.ShortID(uuid)}, nil
+		}
+	}
+	return target{}, api.Errorf(api.ExitUsage, "%v", notFound)
+}
+
+// lookUp reads the queue afresh, as ids shift and texts change, and resolves an ID.
+func (e *Engine) lookUp(ctx context.Context, id string) (target, error) {
+	if err := e.refresh(ctx); err != nil {
+		return target{}, err
+	}
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	return e.find(id)
+}

@@ -1,0 +1,129 @@
+package engine
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	"taskwarden/loop/api"
+	"taskwarden/loop/internal/control"
+	"taskwarden/loop/internal/cycle"
+	"taskwarden/loop/internal/schedule"
+	"taskwarden/taskw"
+)
+
+// notesPerFollowUp scales the follow_ups setting to notes and lessons, which cost less.
+const notesPerFollowUp = 10
+
+// guest serves the agent that works in one workspace.
+type guest struct {
+	e *Engine
+	w *worker
+}
+
+func (e *Engine) guestMux(w *worker) *control.Mux {
+	g, mux := guest{e, w}, control.NewMux()
+	mux.Refuse(func(string) error { return errNotForAgents })
+	control.Handle(mux, api.AddNote, g.note)
+	control.Handle(mux, api.AddTask, g.add)
+	control.Handle(mux, api.Learn, g.learn)
+	control.Handle(mux, api.RunChecks, g.check)
+	return mux
+}
+
+// job returns the job whose agent is running in the workspace.
+func (g guest) job() (*cycle.Job, error) {
+	g.e.mu.Lock()
+	defer g.e.mu.Unlock()
+	for _, job := range g.e.state.Jobs {
+		if job.Slot == g.w.slot && job.Span() != nil && job.Span().Agent != "" {
+			return job.Clone(), nil
+		}
+	}
+	return nil, api.Errorf(api.ExitUsage, "no agent is at work in this workspace")
+}
+
+// speak counts a note or a lesson against the job's limit.
+func (g guest) speak(text string) (*cycle.Job, error) {
+	job, err := g.job()
+	if err == nil {
+		err = checkText("text", text)
+	}
+	if err == nil {
+		err = g.e.note(job.ID, cycle.Spoke{Limit: notesPerFollowUp * max(g.e.config().FollowUps, 1)})
+	}
+	return job, err
+}
+
+func (g guest) note(_ context.Context, note api.Message) (api.Receipt, error) {
+	job, err := g.speak(note.Text)
+	if err != nil {
+		return api.Receipt{}, err
+	}
+	g.e.mu.Lock()
+	t, _ := g.e.find(note.ID)
+	g.e.mu.Unlock()
+	if job.Task == "" || note.ID != "" && t.key != job.Task {
+		return api.Receipt{}, api.Errorf(api.ExitUsage, "an agent may only write on its own task; leave out the ID")
+	}
+	// As one of ours, the annotation is no part of what a person has approved.
+	return api.Receipt{Message: "noted"}, g.e.record(0, cycle.Owe{{UUID: job.Task, Annotate: []string{cycle.OwnAnnotation("the agent notes: " + note.Text)}}})
+}
+
+func (g guest) learn(ctx context.Context, lesson api.Lesson) (api.Receipt, error) {
+	if _, err := g.speak(lesson.Text); err != nil {
+		return api.Receipt{}, err
+	}
+	return g.e.habits.Learn(ctx, lesson)
+}
+
+// steering are the tags that change how a task is run, which is a person's to say.
+var steering = []string{schedule.TagDirective, schedule.TagQuestion, schedule.TagPatch, schedule.TagMendBase}
+
+func (g guest) add(ctx context.Context, request api.NewTask) (api.Receipt, error) {
+	job, err := g.job()
+	if err != nil {
+		return api.Receipt{}, err
+	}
+	if i := slices.IndexFunc(request.Tags, func(tag string) bool { return slices.Contains(steering, tag) }); i >= 0 {
+		return api.Receipt{}, api.Errorf(api.ExitUsage, "only a person may use the tag +%s", request.Tags[i])
+	}
+	if !slices.ContainsFunc(request.Tags, func(tag string) bool { return tag != taskw.TagAgent && tag != taskw.TagGate }) {
+		return api.Receipt{}, api.Errorf(api.ExitUsage, "a follow-up needs an area tag, as in: taskwarden add +backend TEXT")
+	}
+	if job.Gated {
+		// Otherwise a gated task's steps could be handed on to a task without a gate.
+		request.Tags = append(request.Tags, taskw.TagGate)
+	}
+	task, err := g.e.draft(ctx, request)
+	if err != nil {
+		return api.Receipt{}, err
+	}
+	task.Annotations = []taskw.Annotation{{Text: cycle.OwnAnnotation(fmt.Sprintf("added by the agent of %s %q", schedule.ShortID(schedule.Key(job)), job.Title))}}
+	return added(task), g.e.write(ctx, job.ID, task.UUID, cycle.FollowUp{Task: task, Limit: g.e.config().FollowUps})
+}
+
+// check runs the checks on the workspace as it is. It proves nothing to the cycle.
+func (g guest) check(ctx context.Context, _ api.None) ([]api.Check, error) {
+	job, err := g.job()
+	if err != nil {
+		return nil, err
+	}
+	if !cycle.Writes(job.Step) {
+		return nil, api.Errorf(api.ExitUsage, "the checks may write to the workspace, which is read-only in the %s phase", job.Step)
+	}
+	g.w.guestCheck.Lock()
+	defer g.w.guestCheck.Unlock()
+	tree, err := g.w.workspace.Peek(ctx)
+	if err != nil {
+		return nil, err
+	}
+	checks, err := g.e.checksFor(ctx, job.BaseTree, tree)
+	if err != nil {
+		return nil, err
+	}
+	// The worker's own keeper is busy with the agent.
+	keeper := g.e.newKeeper(fmt.Sprint(g.w.slot, "-guest"))
+	defer keeper.Close()
+	return g.e.runChecks(ctx, g.w, checks, checkRound{keeper: keeper, logs: g.e.jobPath(job.ID, "asked-check")})
+}

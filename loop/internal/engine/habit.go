@@ -1,0 +1,177 @@
+package engine
+
+import (
+	"context"
+	"fmt"
+	"strings"
+	"time"
+
+	"taskwarden/loop/api"
+	"taskwarden/loop/internal/cycle"
+	"taskwarden/loop/internal/habit"
+	"taskwarden/taskw"
+	"taskwarden/taskw/gtd"
+)
+
+// backlog does the habits' chores in order, off the loop's path. Engine.mu guards it.
+type backlog struct {
+	waiting []func(context.Context) error
+	working bool
+}
+
+func (e *Engine) openHabits() {
+	env := habit.Env{
+		Queue: e.Queue, Project: e.Name, Top: e.Top, Store: e.Path(), Settings: e.config().Habits, Now: time.Now,
+		Exclude: func(pattern string) error { return e.Repo.Exclude(pattern) }, Activity: e.activity, Busy: e.busyTasks,
+	}
+	if len(e.config().Notify) > 0 {
+		env.Notify = func(_ context.Context, message string) error { return e.notifyNow("alert", "", message) }
+	}
+	e.habits = habit.New(env)
+}
+
+func (e *Engine) activity() (at time.Time, title string) {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	for _, job := range e.state.Jobs {
+		if e.effects[job.ID] != nil {
+			return time.Now(), job.Title
+		}
+	}
+	return e.state.Active, e.state.ActiveOn
+}
+
+func (e *Engine) busyTasks() (uuids []string) {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	for _, job := range e.state.Jobs {
+		uuids = append(uuids, job.Task)
+	}
+	return uuids
+}
+
+// later queues a chore. The caller holds mu.
+func (e *Engine) later(chore func(context.Context) error) {
+	if e.backlog.waiting = append(e.backlog.waiting, chore); e.backlog.working {
+		return
+	}
+	e.backlog.working = true
+	e.chores.Go(func() {
+		for {
+			e.mu.Lock()
+			chores := e.backlog.waiting
+			e.backlog = backlog{working: chores != nil}
+			e.mu.Unlock()
+			if chores == nil {
+				return
+			}
+			for _, chore := range chores {
+				e.complain("habits", chore(context.WithoutCancel(e.life)))
+			}
+		}
+	})
+}
+
+// keepHabits watches the heartbeat for as long as the engine supervises.
+func (e *Engine) keepHabits() {
+	for beat := time.Tick(time.Minute); ; {
+		select {
+		case <-e.life.Done():
+			return
+		case <-beat:
+			_, err := e.habits.CheckVitality(e.life)
+			e.complain("vitality", err)
+		}
+	}
+}
+
+// wakeHabits does what is due at the start of a run. The caller holds mu.
+func (e *Engine) wakeHabits() {
+	if handoff, _ := e.habits.Wake(); handoff != "" {
+		e.emit(api.Event{Kind: api.EventStep, Text: handoff})
+	}
+	e.later(func(ctx context.Context) error {
+		_, err := e.habits.PromoteRepeats(ctx)
+		return err
+	})
+}
+
+// staleGate says why no new work may start, or is "". The caller holds mu.
+func (e *Engine) staleGate() string {
+	settings := e.config().Habits
+	old := gtd.Old(e.board.Tasks, gtd.Scope{Project: e.Name}, time.Now(), settings)
+	if len(old) <= settings.StaleLimit {
+		return ""
+	}
+	return fmt.Sprintf("%d pending tasks are older than %d days, so no new work starts; run `taskwarden triage --stale`, or pass --ignore-stale", len(old), settings.StaleDays)
+}
+
+// observeHabits keeps the session state, the lessons and Timewarrior in step with a job. The caller holds mu.
+func (e *Engine) observeHabits(job *cycle.Job, fact cycle.Fact) {
+	if job.Task == "" {
+		return
+	}
+	task := taskw.Task{UUID: job.Task, Description: job.Title}
+	if e.board != nil && e.board.Task(job.Task) != nil {
+		task = *e.board.Task(job.Task)
+	}
+	learn := func(kind gtd.LessonKind, texts ...string) {
+		key := fmt.Sprintf("job %d step %d %s %d", job.ID, job.Seq, kind, len(job.Messages))
+		if len(texts) > 0 {
+			e.later(func(ctx context.Context) error { return e.habits.Record(ctx, key, kind, texts...) })
+		}
+	}
+	switch {
+	case fact.Began != nil || fact.Held != nil && job.Base != "":
+		focus := focusOf(job, task)
+		e.later(func(context.Context) error { return e.habits.Focus(focus) })
+	case fact.Closed != nil:
+		e.later(func(context.Context) error { return e.habits.ClearFocus(task.UUID) })
+	case fact.Checked != nil:
+		for _, check := range failures(fact.Checked.Checks) {
+			learn(gtd.Error, check.Command+"\n"+check.Excerpt)
+		}
+	case fact.Commented != nil:
+		var texts []string
+		for _, comment := range fact.Commented {
+			texts = append(texts, comment.Text)
+		}
+		learn(map[bool]gtd.LessonKind{true: gtd.Correction, false: gtd.Comment}[fact.Commented[0].Round == 0], texts...)
+	case fact.Correction != "":
+		learn(gtd.Correction, fact.Correction)
+	}
+	if (fact.Closed != nil || fact.Held != nil) && e.config().Habits.Timewarrior {
+		e.track(job, task)
+	}
+}
+
+// track gives Timewarrior the job's last unbroken stretch of work. The caller holds mu.
+func (e *Engine) track(job *cycle.Job, task taskw.Task) {
+	// Spans this close together belong to one stretch.
+	const gap = time.Minute
+	n := len(job.Timeline)
+	if n == 0 || job.Timeline[n-1].End.IsZero() {
+		return
+	}
+	start, end := job.Timeline[n-1].Start, job.Timeline[n-1].End
+	for i := n - 2; i >= 0 && start.Sub(job.Timeline[i].End) < gap; i-- {
+		start = job.Timeline[i].Start
+	}
+	e.later(func(ctx context.Context) error { return e.habits.Track(ctx, task, start, end) })
+}
+
+func focusOf(job *cycle.Job, task taskw.Task) habit.Focus {
+	focus := habit.Focus{Task: task, LastAction: "started", OpenLoops: []string{phase(job)}}
+	for _, span := range job.Timeline {
+		if !span.End.IsZero() {
+			focus.LastAction = fmt.Sprintf("%s: %s", span.Step, span.Result)
+		}
+	}
+	for _, comment := range job.Unanswered() {
+		focus.OpenLoops = append(focus.OpenLoops, strings.TrimSpace(comment.Text))
+	}
+	if job.Hold != nil {
+		focus.Blockers = []string{job.Hold.Why}
+	}
+	return focus
+}

@@ -1,0 +1,251 @@
+package engine
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+	"unicode"
+
+	"taskwarden/loop/api"
+	"taskwarden/loop/internal/config"
+	"taskwarden/loop/internal/cycle"
+	"taskwarden/loop/internal/prompt"
+	"taskwarden/loop/internal/repo"
+	"taskwarden/loop/internal/schedule"
+)
+
+// busyPoll is how often a landing looks whether the user's rebase or merge is over.
+const busyPoll = 500 * time.Millisecond
+
+// land gives a job that has passed its effect: a commit on the branch, or a patch in the user's tree.
+func (e *Engine) land(ctx context.Context, a assignment) error {
+	if a.Commit != "" {
+		// An earlier try may have got any part of the way.
+		if done, err := e.resumeLanding(ctx, a); done || err != nil {
+			return err
+		}
+	}
+	// The task may have been edited, finished or deleted a moment ago.
+	if err := e.refresh(ctx); err != nil {
+		return err
+	}
+	if a.Empty() || a.Kind == api.KindPatch {
+		return e.finishWithoutCommit(ctx, a)
+	}
+	if e.config().Land == config.LandFastForward {
+		tip, err := e.Repo.Tip(ctx, a.Branch)
+		if err != nil {
+			return err
+		}
+		if tip != a.Base {
+			return e.rebase(ctx, a, tip)
+		}
+	}
+	committed, err := e.commit(ctx, a)
+	if refusal, ok := errors.AsType[*repo.HookError](err); ok {
+		return e.hookRefused(ctx, a, refusal)
+	}
+	if err != nil {
+		return err
+	}
+	if err := e.clear(a, cycle.Committing(committed)); err != nil {
+		return err
+	}
+	a.Commit, a.Stamp = committed.Commit, committed.Stamp
+	if err := e.publish(ctx, a); errors.Is(err, repo.ErrMoved) {
+		return nil
+	} else if err != nil {
+		return err
+	}
+	return e.complete(ctx, a)
+}
+
+// resumeLanding finishes the landing of a commit that is already made, if that can still be done.
+func (e *Engine) resumeLanding(ctx context.Context, a assignment) (done bool, err error) {
+	landed, err := e.Repo.Contains(ctx, e.landingBranch(a), a.Commit)
+	if err == nil && !landed && a.Task != "" && e.config().Land == config.LandFastForward {
+		// The user may have amended or rebased it since.
+		var found string
+		if found, err = e.Repo.FindTask(ctx, a.Branch, a.Base, a.Task); found != "" {
+			a.Commit, landed = found, true
+		}
+	}
+	if err != nil {
+		return false, err
+	}
+	if !landed {
+		if err := e.refresh(ctx); err != nil {
+			return false, err
+		}
+		if err := e.clear(a, cycle.Committing{Commit: a.Commit, Stamp: a.Stamp}); err != nil {
+			return false, err
+		}
+		if err := e.publish(ctx, a); errors.Is(err, repo.ErrMoved) {
+			return false, nil
+		} else if err != nil {
+			return false, err
+		}
+	}
+	return true, e.complete(ctx, a)
+}
+
+// clear is the last look at the task before the job takes effect.
+func (e *Engine) clear(a assignment, event cycle.Event) error {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	if unwanted := e.board.Unwanted(a.Job); unwanted.Why != "" {
+		return errors.Join(e.decide(a.ID, unwanted), cycle.ErrNotCleared)
+	}
+	if task := e.board.Task(a.Task); task != nil {
+		if err := e.decide(a.ID, cycle.Edited{Task: *task}); err != nil {
+			return err
+		}
+	}
+	return errors.Join(e.decide(a.ID, event), e.sync())
+}
+
+func (e *Engine) finishWithoutCommit(ctx context.Context, a assignment) error {
+	if err := e.clear(a, cycle.Clear{}); err != nil {
+		return err
+	}
+	if !a.Empty() {
+		err := e.Repo.ApplyPatch(ctx, a.BaseTree, a.Tree)
+		_, conflict := errors.AsType[*repo.ConflictError](err)
+		if _, inTheWay := errors.AsType[*repo.InTheWayError](err); conflict || inTheWay {
+			return stuckError{api.HoldCheckout, fmt.Sprintf("The patch does not fit your files as they are now: %v. Undo those edits and retry, or drop it.", err)}
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return e.record(a.ID, cycle.Completed{})
+}
+
+func (e *Engine) rebase(ctx context.Context, a assignment, tip string) error {
+	merged, err := e.Repo.Rebase(ctx, a.Base, a.Tree, tip)
+	if err != nil {
+		return err
+	}
+	tipTree, err := e.Repo.TreeOf(ctx, tip)
+	if err = errors.Join(err, e.keep(ctx, a.Job, merged.Tree)); err != nil {
+		return err
+	}
+	return e.note(a.ID, cycle.Rebased{Base: tip, BaseTree: tipTree, Tree: merged.Tree, Conflicts: merged.Conflicts})
+}
+
+// commit writes the job's one commit, which no branch has yet.
+func (e *Engine) commit(ctx context.Context, a assignment) (committed cycle.Committed, err error) {
+	committed.Stamp = time.Now().Truncate(time.Second)
+	tree, err := e.withBookkeeping(ctx, a, committed.Stamp)
+	if err != nil {
+		return committed, err
+	}
+	w := e.worker(a.Slot)
+	title, body := commitMessage(a.Job)
+	committed.Commit, err = e.Repo.Commit(ctx, repo.Change{
+		Parent: a.Base, Tree: tree, Message: strings.TrimSpace(title + "\n\n" + body), Task: a.Task,
+		Workspace: w.workspace, Confined: e.confined(w),
+	})
+	return committed, err
+}
+
+// confined runs commit hooks as a check is run, since an agent may have written them.
+func (e *Engine) confined(w *worker) repo.Runner {
+	return func(ctx context.Context, _ string, argv, env []string) (string, int, error) {
+		rules, err := e.rules(w, confinement{})
+		if err != nil {
+			return "", 0, err
+		}
+		path := e.Path("logs", fmt.Sprintf("hook-%d.log", w.slot))
+		log, err := createLog(path)
+		if err != nil {
+			return "", 0, err
+		}
+		ctx, cancel := context.WithTimeout(ctx, cmp.Or(e.config().CheckTimeout.Duration, 24*time.Hour))
+		defer cancel()
+		exit, err := spawner{keeper: w.keeper, rules: rules}.execute(ctx, w, argv, env, log)
+		err = errors.Join(ctx.Err(), err, log.Close())
+		return prompt.Excerpt(path), exit.Code, err
+	}
+}
+
+func (e *Engine) hookRefused(ctx context.Context, a assignment, refusal *repo.HookError) (err error) {
+	event := cycle.HookRefused{Check: api.Check{Command: "commit hook", Excerpt: cmp.Or(refusal.Output, refusal.Error())}}
+	if refusal.Changed != "" {
+		if event.Tree, err = e.withoutBookkeeping(ctx, refusal.Changed, a.BaseTree); err != nil {
+			return err
+		}
+		if err := e.keep(ctx, a.Job, event.Tree); err != nil {
+			return err
+		}
+	}
+	return e.record(a.ID, event)
+}
+
+// commitMessage is the agent's message, or else the task's description.
+func commitMessage(job *cycle.Job) (title, body string) {
+	var lines []string
+	for line := range strings.Lines(strings.TrimSpace(cmp.Or(strings.TrimSpace(job.Message), job.Title))) {
+		line = strings.TrimRightFunc(strings.Map(printable, line), unicode.IsSpace)
+		// Only our own trailer may tie a commit to a task.
+		if len(lines) == 0 || !strings.HasPrefix(strings.ToLower(line), "task:") {
+			lines = append(lines, line)
+		}
+	}
+	if len(lines) == 0 {
+		return job.Title, ""
+	}
+	return lines[0], strings.TrimSpace(strings.Join(lines[1:], "\n"))
+}
+
+func printable(r rune) rune {
+	if unicode.IsControl(r) && r != '\t' {
+		return -1
+	}
+	return r
+}
+
+// publish puts the job's commit on its branch.
+func (e *Engine) publish(ctx context.Context, a assignment) error {
+	if e.config().Land == config.LandBranch {
+		return e.Repo.SetBranch(ctx, e.landingBranch(a), a.Commit)
+	}
+	for {
+		err := e.Repo.Land(ctx, a.Branch, a.Base, a.Commit, e.liveFiles()...)
+		busy, isBusy := errors.AsType[*repo.BusyError](err)
+		_, locked := errors.AsType[*repo.LockedError](err)
+		if _, inTheWay := errors.AsType[*repo.InTheWayError](err); inTheWay || locked {
+			return stuckError{api.HoldCheckout, fmt.Sprintf("It has passed, but cannot land: %s. Then retry.", strings.TrimSuffix(err.Error(), "."))}
+		}
+		if !isBusy {
+			return err
+		}
+		e.mu.Lock()
+		if waits := "your git " + busy.Doing; e.effects[a.ID].waits != waits {
+			e.effects[a.ID].waits = waits
+			e.emit(api.Event{Kind: api.EventStep, Job: a.ID, Task: a.Task, Label: schedule.ShortID(a.Task), Step: a.Step, Text: "landing waits: " + busy.Error()})
+		}
+		e.mu.Unlock()
+		select {
+		case <-ctx.Done():
+			return ctx.Err()
+		case <-time.After(busyPoll):
+		}
+	}
+}
+
+// complete does what follows a landing, and marks the task done.
+func (e *Engine) complete(ctx context.Context, a assignment) error {
+	completed := cycle.Completed{Commit: a.Commit, Branch: e.landingBranch(a)}
+	for _, err := range e.announce(ctx, a) {
+		if ctx.Err() != nil {
+			return err
+		}
+		completed.Problems = append(completed.Problems, err.Error())
+		e.complain("after landing", err)
+	}
+	return e.record(a.ID, completed)
+}

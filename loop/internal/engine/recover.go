@@ -1,0 +1,49 @@
+package engine
+
+import (
+	"io/fs"
+	"os"
+	"strconv"
+	"sync/atomic"
+	"syscall"
+
+	"taskwarden/loop/internal/cycle"
+	"taskwarden/loop/internal/proc"
+)
+
+// recover waits for what a killed supervisor left running, and ends its open spans.
+func (e *Engine) recover() error {
+	if err := e.Repo.Settle(e.life); err != nil {
+		return err
+	}
+	keepers, _ := fs.Glob(os.DirFS(e.Path("keepers")), "*")
+	for _, name := range keepers {
+		if err := proc.Reap(e.Path("keepers", name)); err != nil {
+			return err
+		}
+	}
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	for _, job := range e.state.Open() {
+		if job.Span() != nil {
+			if err := e.decide(job.ID, cycle.Cut{Why: "the supervisor was killed", At: e.lastSign(job)}); err != nil {
+				return err
+			}
+		}
+	}
+	return e.sync()
+}
+
+// TASKWARDEN_CRASH_AT=N kills the supervisor at the Nth edge of a ledger write,
+// so that a test can try every one of them.
+var (
+	crashAt, _ = strconv.ParseInt(os.Getenv("TASKWARDEN_CRASH_AT"), 10, 64)
+	edges      atomic.Int64
+)
+
+func crashPoint() {
+	if crashAt > 0 && edges.Add(1) == crashAt {
+		_ = syscall.Kill(os.Getpid(), syscall.SIGKILL)
+		select {}
+	}
+}

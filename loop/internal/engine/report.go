@@ -1,0 +1,117 @@
+package engine
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"time"
+
+	"taskwarden/loop/api"
+	"taskwarden/loop/internal/cycle"
+)
+
+// spotChecks is how many commits a report asks a person to look at.
+const spotChecks = 3
+
+func (e *Engine) report(ctx context.Context, query api.ReportQuery) (api.Report, error) {
+	if err := e.ensureBoard(ctx); err != nil {
+		return api.Report{}, err
+	}
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	report := api.Report{Version: api.Version, Project: e.Name, Since: query.Since, Jobs: []api.Job{}, Held: []api.Row{}}
+	if report.Since.IsZero() {
+		report.Since = e.state.Run.Started
+	}
+	closed, err := e.ledger.ClosedSince(report.Since)
+	if err != nil {
+		return report, err
+	}
+	files := map[string]bool{}
+	for _, job := range closed {
+		report.Jobs = append(report.Jobs, job.Job)
+		if job.Outcome == api.Landed {
+			report.Commits++
+			report.Added, report.Removed = report.Added+job.Stat.Added, report.Removed+job.Stat.Removed
+			for _, file := range job.Stat.Files {
+				files[file] = true
+			}
+		}
+	}
+	report.Files, report.SpotChecks = len(files), worthALook(closed)
+	// Work that is held or under way has been paid for too.
+	for _, job := range slices.Concat(closed, e.state.Open()) {
+		for _, span := range job.Timeline {
+			if !span.End.IsZero() && !span.End.Before(report.Since) {
+				report.Worked, report.Usage = report.Worked+max(span.End.Sub(span.Start), 0), report.Usage.Plus(span.Usage)
+			}
+		}
+	}
+	floor := e.floor(time.Now())
+	for _, job := range e.state.Open() {
+		if job.Hold != nil {
+			report.Held = append(report.Held, e.jobRow(floor, job))
+		}
+	}
+	return report, nil
+}
+
+// worthALook picks the commits with the weightiest reasons for doubt.
+func worthALook(jobs []*cycle.Job) []api.SpotCheck {
+	type doubted struct {
+		api.SpotCheck
+		weight int
+	}
+	var all []doubted
+	for _, job := range jobs {
+		d := doubted{SpotCheck: api.SpotCheck{Commit: job.Commit, Title: job.Title}}
+		doubts(job, func(weight int, format string, args ...any) {
+			d.weight, d.Reasons = d.weight+weight, append(d.Reasons, fmt.Sprintf(format, args...))
+		})
+		if job.Outcome == api.Landed && d.weight > 0 {
+			all = append(all, d)
+		}
+	}
+	slices.SortStableFunc(all, func(a, b doubted) int { return b.weight - a.weight })
+	picked := []api.SpotCheck{}
+	for _, d := range all[:min(spotChecks, len(all))] {
+		picked = append(picked, d.SpotCheck)
+	}
+	return picked
+}
+
+func doubts(job *cycle.Job, add func(weight int, format string, args ...any)) {
+	const largeChange = 400
+	kinds := map[api.FindingKind]bool{api.FoundIncomplete: true}
+	for _, finding := range job.Findings {
+		if !kinds[finding.Kind] {
+			kinds[finding.Kind] = true
+			add(map[bool]int{true: 2, false: 5}[finding.Policy == api.PolicyNote], "%s", finding.Text)
+		}
+	}
+	for _, c := range job.Comments {
+		switch {
+		case c.Severity != api.Blocker && c.Severity != api.Major:
+		case c.Answer != nil && !c.Answer.Fixed:
+			add(4, "the agent disputed a %s comment: %.80s", c.Severity, c.Text)
+		default:
+			add(1, "a review caught: %.80s", c.Text)
+		}
+	}
+	if slices.ContainsFunc(job.Timeline, func(s api.Span) bool { return s.Step == api.StepResolve }) {
+		add(3, "the agent resolved a conflict")
+	}
+	for _, check := range job.Checks {
+		if check.Flaky {
+			add(2, "%s was flaky", check.Command)
+		}
+	}
+	if n := len(job.Verdicts); n == 0 {
+		add(3, "no reviewer saw it")
+	} else if n > 3 {
+		add(n-2, "it took %d reviews", n)
+	}
+	if lines := job.Stat.Added + job.Stat.Removed; lines > largeChange {
+		add(min(lines/largeChange, 4), "it changes %d lines", lines)
+	}
+}

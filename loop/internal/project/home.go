@@ -1,0 +1,107 @@
+// Package project finds what belongs to one checkout: its repository, settings,
+// queue and folders.
+package project
+
+import (
+	"context"
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strconv"
+	"syscall"
+
+	"taskwarden/loop/api"
+	"taskwarden/loop/internal/config"
+	"taskwarden/loop/internal/repo"
+)
+
+// Home is a checkout and the places where taskwarden keeps things for it.
+type Home struct {
+	Repo *repo.Repo
+	Top  string
+	// StateDir holds the workspaces.
+	StateDir string
+}
+
+// Locate finds the checkout that holds dir. It creates nothing.
+func Locate(ctx context.Context, dir string) (*Home, error) {
+	r, err := repo.Open(ctx, dir)
+	if err != nil {
+		return nil, api.Errorf(api.ExitUsage, "%v", err)
+	}
+	state := os.Getenv("XDG_STATE_HOME")
+	if !filepath.IsAbs(state) {
+		home, err := os.UserHomeDir()
+		if err != nil {
+			return nil, api.Errorf(api.ExitUsage, "neither HOME nor XDG_STATE_HOME is set, so there is no place for workspaces")
+		}
+		state = filepath.Join(home, ".local", "state")
+	}
+	// A repository that is moved or copied gets workspaces of its own.
+	id := sha256.Sum256([]byte(r.CommonDir))
+	return &Home{Repo: r, Top: r.Top, StateDir: filepath.Join(state, "taskwarden", fmt.Sprintf("%x", id[:5]))}, nil
+}
+
+// Path names something in the store, which all of a repository's checkouts share.
+func (h *Home) Path(names ...string) string {
+	return filepath.Join(append([]string{h.Repo.CommonDir, "taskwarden"}, names...)...)
+}
+
+// Socket is where a supervisor listens.
+func (h *Home) Socket() string { return h.Path("socket") }
+
+// SlotDir is a worker's own folder.
+func (h *Home) SlotDir(slot int) string { return filepath.Join(h.StateDir, strconv.Itoa(slot)) }
+
+// WorkspaceDir is where a worker's agents work.
+func (h *Home) WorkspaceDir(settings *config.Config, slot int) string {
+	dir := settings.Workspace.Dir
+	if dir == "" {
+		return filepath.Join(h.SlotDir(slot), "work")
+	}
+	return filepath.Join(h.resolve(dir), fmt.Sprintf(".taskwarden-%s-%d", filepath.Base(h.StateDir), slot))
+}
+
+func (h *Home) resolve(path string) string {
+	if home, err := os.UserHomeDir(); err == nil && (path == "~" || len(path) > 1 && path[:2] == "~/") {
+		return filepath.Join(home, path[1:])
+	}
+	if filepath.IsAbs(path) {
+		return path
+	}
+	return filepath.Join(h.Top, path)
+}
+
+// ErrLocked means that a supervisor, or another command, has the project.
+var ErrLocked = errors.New("another taskwarden has this repository")
+
+// Lock takes the project for this process. Closing the file, or dying, releases it.
+func (h *Home) Lock() (*os.File, error) {
+	for _, dir := range []string{"keepers", "logs"} {
+		if err := os.MkdirAll(h.Path(dir), 0o700); err != nil {
+			return nil, err
+		}
+	}
+	file, err := os.OpenFile(h.Path("lock"), os.O_RDWR|os.O_CREATE, 0o600)
+	if err != nil {
+		return nil, err
+	}
+	if err := syscall.Flock(int(file.Fd()), syscall.LOCK_EX|syscall.LOCK_NB); err != nil {
+		file.Close()
+		if errors.Is(err, syscall.EWOULDBLOCK) {
+			return nil, ErrLocked
+		}
+		return nil, fmt.Errorf("lock %s: %w", file.Name(), err)
+	}
+	return file, nil
+}
+
+// Load reads the checkout's settings.
+func (h *Home) Load(ctx context.Context) (*config.Config, error) {
+	return config.Load(h.Top, func(name string) bool {
+		tracked, err := h.Repo.Tracked(ctx, name)
+		return tracked || err != nil
+	})
+}

@@ -1,0 +1,93 @@
+package cli
+
+import (
+	"errors"
+	"os"
+	"os/exec"
+	"os/signal"
+	"strings"
+	"syscall"
+
+	"github.com/spf13/cobra"
+
+	"taskwarden/loop/api"
+)
+
+func decisionCommands() []*cobra.Command {
+	return []*cobra.Command{
+		approveCommand(),
+		actionCommand(api.Reject, "reject ID REASON", "Send a held task back to its agent, with a reason"),
+		actionCommand(api.Reply, "answer ID TEXT", "Answer a blocked agent's question, which resumes it"),
+		actionCommand(api.Retry, "retry ID", "Go on with a held task, and with what you did in its workspace"),
+		takeCommand(),
+		actionCommand(api.Drop, "drop ID", "Discard a task's work; the task stays pending"),
+		doneCommand(),
+		{
+			Use: "revert ID", Short: "Undo a landed task with a new commit, and reopen it", Args: needsArgs(1, 1),
+			RunE: func(cmd *cobra.Command, args []string) error { return tell(cmd, api.Revert, api.Ref{ID: args[0]}) },
+		},
+	}
+}
+
+// actionCommand takes an ID, and some text if use names any.
+func actionCommand(action api.Action, use, short string) *cobra.Command {
+	cmd := &cobra.Command{
+		Use: use, Short: short, Args: needsArgs(1, 1),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			return tell(cmd, api.Act, api.Decision{ID: args[0], Action: action, Text: strings.Join(args[1:], " ")})
+		},
+	}
+	if len(strings.Fields(use)) > 2 {
+		cmd.Args = needsArgs(2, -1)
+		cmd.Flags().SetInterspersed(false)
+	}
+	return cmd
+}
+
+func approveCommand() *cobra.Command {
+	cmd := actionCommand(api.Approve, "approve ID", "Open a task's present hold")
+	cmd.Long = "Approve opens the present hold only. It refuses if the task's text or its change differs from what\n" +
+		"was held. `taskwarden log ID --diff` shows the change."
+	return cmd
+}
+
+func doneCommand() *cobra.Command {
+	decision := api.Decision{Action: api.Done}
+	cmd := &cobra.Command{
+		Use: "done ID", Short: "Close a task without landing anything", Args: needsArgs(1, 1),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			decision.ID = args[0]
+			return tell(cmd, api.Act, decision)
+		},
+	}
+	cmd.Flags().BoolVar(&decision.Witnessed, "witnessed", false, "you have seen this gated task done")
+	return cmd
+}
+
+func takeCommand() *cobra.Command {
+	var request api.Takeover
+	cmd := &cobra.Command{
+		Use: "take ID", Short: "Open a shell in a held task's workspace", Args: needsArgs(1, 1),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			request.ID = args[0]
+			shell, err := call(cmd, api.TakeOver, request)
+			if err != nil {
+				return err
+			}
+			if own := os.Getenv("SHELL"); own != "" && !request.Agent {
+				shell.Argv = []string{own}
+			}
+			say(cmd, "in %s; when you have left, `taskwarden retry %s` checks and reviews what you did", shell.Dir, args[0])
+			child := exec.Command(shell.Argv[0], shell.Argv[1:]...)
+			child.Dir, child.Stdin, child.Stdout, child.Stderr = shell.Dir, os.Stdin, os.Stdout, os.Stderr
+			// The keyboard's signals are for the shell.
+			signal.Notify(make(chan os.Signal, 1), syscall.SIGINT, syscall.SIGQUIT)
+			if err := child.Run(); !errors.As(err, new(*exec.ExitError)) {
+				return err
+			}
+			return nil
+		},
+	}
+	cmd.Flags().BoolVar(&request.Agent, "agent", false, "open the agent's conversation in place of a shell")
+	return cmd
+}

@@ -1,0 +1,106 @@
+package cli
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"os"
+	"os/signal"
+	"strings"
+	"syscall"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"taskwarden/loop"
+	"taskwarden/loop/api"
+	"taskwarden/tui/internal/text"
+)
+
+// untilSignal ends the context at the first signal, with a cause that carries
+// its exit status. A second signal kills the process, which loses nothing.
+func untilSignal(parent context.Context) (context.Context, func()) {
+	ctx, cancel := context.WithCancelCause(parent)
+	signals := make(chan os.Signal, 1)
+	signal.Notify(signals, syscall.SIGINT, syscall.SIGTERM)
+	// Under nohup, a hang-up is to stay ignored.
+	if !signal.Ignored(syscall.SIGHUP) {
+		signal.Notify(signals, syscall.SIGHUP)
+	}
+	go func() {
+		defer signal.Stop(signals)
+		select {
+		case got := <-signals:
+			cancel(api.Errorf(128+int(got.(syscall.Signal)), "stopped by a signal (%s); the next run carries on", got))
+		case <-ctx.Done():
+		}
+	}()
+	return ctx, func() { cancel(nil) }
+}
+
+// runHeadless supervises one run in this process, and prints its events.
+func runHeadless(cmd *cobra.Command, options api.RunOptions, asJSON bool) (err error) {
+	ctx, release := untilSignal(cmd.Context())
+	defer release()
+	supervisor, err := loop.Supervise(ctx, ".")
+	if err != nil {
+		return firstCause(ctx, err)
+	}
+	defer func() {
+		if closing := supervisor.Close(); err == nil {
+			err = closing
+		}
+	}()
+	seq, err := api.StartRun.Call(ctx, supervisor, options)
+	if err != nil {
+		return firstCause(ctx, err)
+	}
+	defer context.AfterFunc(ctx, func() { supervisor.Interrupt(api.ExitStatus(context.Cause(ctx)), context.Cause(ctx).Error()) })()
+	for {
+		events, err := api.NextEvents.Call(cmd.Context(), supervisor, seq)
+		if err != nil {
+			return err
+		}
+		if missed := events[0].Seq - seq - 1; missed > 0 {
+			say(cmd, "warning: %d events were not printed, as the output was not read in time", missed)
+		}
+		for _, event := range events {
+			seq = event.Seq
+			printEvent(cmd, event, asJSON)
+			if event.Kind == api.EventRunEnded {
+				return endOfRun(cmd, supervisor, event)
+			}
+		}
+	}
+}
+
+func firstCause(ctx context.Context, err error) error {
+	if ctx.Err() != nil && errors.Is(err, context.Canceled) {
+		return context.Cause(ctx)
+	}
+	return err
+}
+
+func printEvent(cmd *cobra.Command, event api.Event, asJSON bool) {
+	switch {
+	case asJSON:
+		_ = json.NewEncoder(cmd.OutOrStdout()).Encode(event)
+	case event.Kind == api.EventWarning:
+		say(cmd, "warning: %s", event.Text)
+	default:
+		show(cmd, "%s %-8s %s", event.At.Format(time.TimeOnly), text.Line(event.Label), text.Line(event.Text))
+	}
+}
+
+func endOfRun(cmd *cobra.Command, supervisor api.Caller, end api.Event) error {
+	if end.Exit == 0 {
+		return nil
+	}
+	if status, err := api.GetStatus.Call(cmd.Context(), supervisor, api.StatusQuery{Limit: 1}); err == nil {
+		for _, check := range status.Run.RedBase {
+			say(cmd, "$ %s\n%s\nAll of its output: %s", check.Command, strings.TrimSpace(check.Excerpt), check.Log)
+		}
+	}
+	return api.Errorf(end.Exit, "%s", end.Text)
+}
+

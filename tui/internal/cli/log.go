@@ -1,0 +1,142 @@
+package cli
+
+import (
+	"bufio"
+	"encoding/json"
+	"fmt"
+	"io"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"taskwarden/loop/api"
+	"taskwarden/tui/internal/screen/summary"
+	"taskwarden/tui/internal/text"
+)
+
+const logPage = 500
+
+func logCommand() *cobra.Command {
+	var asJSON, diff bool
+	cmd := &cobra.Command{
+		Use: "log ID", Short: "Print a task's transcript, its review comments and how it ended", Args: needsArgs(1, 1),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			client, err := connect(cmd.Context())
+			if err != nil {
+				return err
+			}
+			detail, err := api.GetDetail.Call(cmd.Context(), client, api.Ref{ID: args[0]})
+			switch {
+			case err != nil:
+				return err
+			case detail.Job == nil:
+				say(cmd, "%s %q has no transcript: it has not started, or its record is past retention_days", detail.Row.Label, detail.Row.Title)
+				return nil
+			case diff:
+				return showDiff(cmd, client, detail.Job.ID)
+			}
+			for _, job := range detail.Jobs {
+				if err := showTranscript(cmd, client, job, asJSON); err != nil {
+					return err
+				}
+			}
+			if !asJSON {
+				showOutcome(cmd, detail.Job)
+			}
+			return nil
+		},
+	}
+	cmd.Flags().BoolVar(&asJSON, "json", false, "print each entry as a line of JSON")
+	cmd.Flags().BoolVar(&diff, "diff", false, "print the task's change in place of its transcript")
+	cmd.MarkFlagsMutuallyExclusive("json", "diff")
+	return cmd
+}
+
+func showDiff(cmd *cobra.Command, client api.Caller, job int) error {
+	diff, err := api.GetDiff.Call(cmd.Context(), client, api.DiffQuery{Job: job})
+	if err != nil {
+		return err
+	}
+	if diff.Cut {
+		defer say(cmd, "the diff is cut at 8 MiB; `git diff %s` has all of it", diff.Key)
+	}
+	if diff.Patch != "" {
+		show(cmd, "%s", strings.TrimSuffix(diff.Patch, "\n"))
+	}
+	return nil
+}
+
+func showTranscript(cmd *cobra.Command, client api.Caller, job int, asJSON bool) error {
+	out := bufio.NewWriter(cmd.OutOrStdout())
+	encoder, midLine := json.NewEncoder(out), false
+	for from := 0; ; {
+		page, err := api.GetTranscript.Call(cmd.Context(), client, api.PageQuery{Job: job, From: from, Count: logPage})
+		if err != nil {
+			return err
+		}
+		for _, entry := range page.Entries {
+			if asJSON {
+				_ = encoder.Encode(entry)
+			} else {
+				midLine = writeEntry(out, entry, midLine)
+			}
+		}
+		if from += len(page.Entries); from >= page.Total || len(page.Entries) == 0 {
+			if midLine {
+				out.WriteByte('\n')
+			}
+			return out.Flush()
+		}
+	}
+}
+
+// writeEntry returns whether the output now ends in the middle of a line.
+func writeEntry(out io.Writer, entry api.Entry, midLine bool) bool {
+	indented := func(lines string) string {
+		if lines = strings.TrimRight(text.Output(lines), "\n"); lines == "" {
+			return ""
+		}
+		return "    " + strings.ReplaceAll(lines, "\n", "\n    ") + "\n"
+	}
+	written := indented(entry.Text)
+	switch entry.Kind {
+	case api.EntryText:
+		fmt.Fprint(out, text.Block(entry.Text))
+		return !strings.HasSuffix(entry.Text, "\n")
+	case api.EntryPhase:
+		written = fmt.Sprintf("\n── %s · %s\n", text.Line(entry.Text), entry.At.Local().Format(time.DateTime))
+	case api.EntryTool:
+		written = fmt.Sprintf("● %s %s\n", text.Line(entry.Tool), text.Line(entry.Title))
+	case api.EntryCheck:
+		written = fmt.Sprintf("%s %s (%s)\n%s", map[bool]string{true: "✗", false: "✓"}[entry.Failed], text.Line(entry.Title), text.Duration(entry.Took), written)
+	case api.EntryUser:
+		written = "you:\n" + written
+	}
+	if midLine {
+		written = "\n" + written
+	}
+	fmt.Fprint(out, written)
+	return false
+}
+
+func showOutcome(cmd *cobra.Command, job *api.Job) {
+	show(cmd, "\n── %s", text.Line(job.Title))
+	for _, span := range job.Timeline {
+		show(cmd, "%-11s %s", span.Step, text.Line(span.Result))
+	}
+	for _, comment := range job.Comments {
+		show(cmd, "comment: %s", summary.Comment(comment))
+	}
+	for _, finding := range job.Findings {
+		show(cmd, "evidence: %s", summary.Finding(finding))
+	}
+	if job.Notes != "" {
+		show(cmd, "%s: %s", map[bool]string{true: "answer", false: "notes"}[job.Kind == api.KindQuestion], job.Notes)
+	}
+	if job.Hold != nil {
+		show(cmd, "held (%s): %s", job.Hold.Reason, job.Hold.Why)
+	} else if job.Outcome != "" {
+		show(cmd, "%s", text.Join(string(job.Outcome), job.Commit))
+	}
+}

@@ -1,0 +1,68 @@
+// Package cli holds the commands. Each one parses its arguments, makes requests and prints the answers.
+package cli
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"taskwarden/loop/api"
+	"taskwarden/tui/internal/text"
+)
+
+// Main runs the command that args name, and returns its exit status.
+func Main(args []string) int {
+	root := rootCommand()
+	root.SetArgs(args[1:])
+	// Whatever fails before a command runs is a wrong call.
+	called := false
+	root.PersistentPreRunE = func(cmd *cobra.Command, _ []string) error {
+		err := errors.Join(cmd.ValidateRequiredFlags(), cmd.ValidateFlagGroups())
+		called = err == nil
+		return err
+	}
+	cmd, err := root.ExecuteC()
+	if status, silent := errors.AsType[exitStatus](err); silent || err == nil {
+		return int(status)
+	}
+	fmt.Fprintln(os.Stderr, text.Block("taskwarden: "+strings.TrimSpace(err.Error())))
+	if !called {
+		fmt.Fprintf(os.Stderr, "See `%s --help`.\n", cmd.CommandPath())
+		return api.ExitUsage
+	}
+	return api.ExitStatus(err)
+}
+
+func rootCommand() *cobra.Command {
+	root := &cobra.Command{
+		Use:   "taskwarden",
+		Short: "Work a Taskwarrior queue with coding agents",
+		Long: "taskwarden gives each +agent task of this project a fresh agent, the project's checks, a self-review,\n" +
+			"two fresh reviews and one commit. Without a command it opens the screen.\n\n" +
+			"An ID is a Taskwarrior id, a UUID or its first 8 characters, or a manifest id.\n" +
+			"Exit status: 0 all went well; 1 error; 2 wrong call or settings; 3 something needs a person.",
+		Version: version(), SilenceErrors: true, SilenceUsage: true,
+		RunE: func(cmd *cobra.Command, _ []string) error { return openScreen(cmd, nil) },
+	}
+	group := func(title string, commands ...*cobra.Command) {
+		root.AddGroup(&cobra.Group{ID: title, Title: title + ":"})
+		for _, cmd := range commands {
+			cmd.GroupID = title
+			root.AddCommand(cmd)
+		}
+	}
+	cobra.EnableCommandSorting = false
+	group("Start", demoCommand(), initCommand(), doctorCommand(), skillCommand())
+	group("Run", runCommand(), stopCommand())
+	group("Look", statusCommand(), logCommand(), reportCommand(), evidenceCommand(), promptCommand())
+	group("Fill the queue", addCommand(), noteCommand())
+	group("Decide", decisionCommands()...)
+	group("Keep up", checkCommand(), gcCommand(), lockCommand())
+	group("Habits", habitCommands()...)
+	group("Trace", traceCommand(), flameCommand())
+	root.AddCommand(serveCommand(), demoAgentCommand())
+	return root
+}

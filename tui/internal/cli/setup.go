@@ -1,0 +1,76 @@
+package cli
+
+import (
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"taskwarden/loop"
+	"taskwarden/loop/api"
+	"taskwarden/tui/internal/text"
+)
+
+func initCommand() *cobra.Command {
+	var queue string
+	var taskrc api.Taskrc
+	cmd := &cobra.Command{
+		Use: "init", Short: "Set up this repository", Args: cobra.NoArgs,
+		Long: "Init writes .taskwarden.toml with the checks that it finds. Without Taskwarrior it also starts a manifest,\n" +
+			"the embedded queue. It replaces no file, and changes .taskrc only with --taskrc.",
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			setup, err := loop.Init(cmd.Context(), ".", strings.ToLower(queue))
+			for _, file := range setup.Created {
+				say(cmd, "created %s", file)
+			}
+			if err != nil {
+				return err
+			}
+			say(cmd, "project: %s\nqueue:   %s", setup.Project, setup.Queue)
+			if setup.Checks == nil {
+				say(cmd, "checks:  none found; set them in .taskwarden.toml")
+			} else {
+				say(cmd, "checks:  %s", strings.Join(setup.Checks, ", "))
+			}
+			if setup.Queue == "taskwarrior" {
+				if err := tell(cmd, api.SetupTaskrc, taskrc); err != nil {
+					return err
+				}
+			}
+			say(cmd, "\nNext: taskwarden doctor, then taskwarden add 'A first task', then taskwarden run")
+			return nil
+		},
+	}
+	cmd.Flags().StringVar(&queue, "queue", "", "use this `QUEUE`: taskwarrior or manifest")
+	cmd.Flags().BoolVar(&taskrc.Include, "taskrc", false, "have .taskrc include taskwarden's attributes, urgency and reports")
+	return cmd
+}
+
+func doctorCommand() *cobra.Command {
+	var asJSON bool
+	cmd := &cobra.Command{
+		Use: "doctor", Short: "See whether a run would work, and run the checks in a real workspace", Args: cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			var all []api.Diagnosis
+			broken := 0
+			loop.Doctor(cmd.Context(), ".", func(d api.Diagnosis) {
+				if all = append(all, d); d.Level == api.Broken {
+					broken++
+				}
+				if !asJSON {
+					show(cmd, "%-4s  %-10s  %s", d.Level, d.Topic, strings.ReplaceAll(strings.TrimSpace(text.Output(d.Text)), "\n", "\n"+text.Spaces(18)))
+				}
+			})
+			if asJSON {
+				if err := printJSON(cmd, all); err != nil {
+					return err
+				}
+			}
+			if broken > 0 {
+				return api.Errorf(api.ExitError, "%s to mend before a run", text.Plural(broken, "thing"))
+			}
+			return nil
+		},
+	}
+	cmd.Flags().BoolVar(&asJSON, "json", false, "print JSON")
+	return cmd
+}
