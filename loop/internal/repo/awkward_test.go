@@ -63,8 +63,8 @@ var awkward = []struct {
 	{name: "linked worktree",
 		setup: `echo a >a; mkdir -p .git/info; echo private >.git/info/exclude` + commitAll + `git checkout -qb other; git worktree add -q ../linked main; cd ../linked`,
 		edit:  `echo x >>a; touch private`},
-	{name: "split index and many files",
-		setup: `git config feature.manyFiles true; git config core.splitIndex true; echo a >a` + commitAll + `git gc -q`, edit: `echo x >>a; echo n >n`},
+	{name: "split index", setup: `git config core.splitIndex true; echo a >a` + commitAll, edit: `echo x >>a; echo n >n`},
+	{name: "many files, packed", setup: `git config feature.manyFiles true; echo a >a` + commitAll + `git gc -q`, edit: `echo x >>a; echo n >n`},
 	{name: "SHA-256", setup: `rm -rf .git; git init -q --object-format=sha256; mkdir d; echo a >d/a` + commitAll, edit: `echo x >>d/a`},
 	{name: "group shared", setup: `git config core.sharedRepository group; echo a >a` + commitAll, edit: `echo x >>a`},
 	{name: "hooks", setup: `echo a >a; mkdir .hooks; printf '#!/bin/sh\ngit diff --cached --check\n' >.hooks/pre-commit; chmod +x .hooks/*

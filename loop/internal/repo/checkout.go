@@ -22,7 +22,7 @@ func (c checkout) head(ctx context.Context) (string, error) {
 		return branch, nil
 	}
 	// With reftable, the file is a placeholder.
-	ref, err := git{dir: c.gitDir, options: []string{"--git-dir", c.gitDir}}.line(ctx, "symbolic-ref", "--quiet", "HEAD")
+	ref, err := gitAt(c.gitDir).line(ctx, "symbolic-ref", "--quiet", "HEAD")
 	if exited(err, 1) {
 		return "", nil
 	}
@@ -40,13 +40,20 @@ func (c checkout) suspended() (branch, doing string) {
 }
 
 // unfinished names the command that is halfway through on the checked-out branch.
-func (c checkout) unfinished() string {
+func (c checkout) unfinished(ctx context.Context) string {
 	for _, sign := range []struct{ file, doing string }{
 		{"rebase-merge", "rebase"}, {"rebase-apply", "rebase or am"}, {"MERGE_HEAD", "merge"},
 		{"CHERRY_PICK_HEAD", "cherry-pick"}, {"REVERT_HEAD", "revert"}, {"sequencer/todo", "cherry-pick or revert"},
 	} {
 		if exists(filepath.Join(c.gitDir, sign.file)) {
 			return sign.doing
+		}
+	}
+	// With reftable, these two are not files.
+	if exists(filepath.Join(c.gitDir, "reftable")) {
+		out, _ := gitIn(c.gitDir, c.top).run(ctx, "rev-list", "--no-walk", "--ignore-missing", "CHERRY_PICK_HEAD", "REVERT_HEAD", "--")
+		if len(out) > 0 {
+			return "cherry-pick or revert"
 		}
 	}
 	return ""
@@ -88,7 +95,7 @@ func (r *Repo) checkoutOf(ctx context.Context, branch string) (*checkout, error)
 		if head != branch || found != nil {
 			continue
 		}
-		if doing := c.unfinished(); doing != "" {
+		if doing := c.unfinished(ctx); doing != "" {
 			return nil, &BusyError{doing, c.top}
 		}
 		found = &c

@@ -67,6 +67,19 @@ func TestGitIsStartedSeldom(t *testing.T) {
 	equal(t, started(func() { p.start() }), []string{"read-tree", "ls-files"})
 }
 
+func TestWithoutInotifyGitIsAsked(t *testing.T) {
+	t.Parallel()
+	p := simple(t)
+	p.start()
+	p.w.watch.blind = true
+	p.cycle(appendLine)
+	p.cycle(appendLine)
+	equal(t, p.user(`cat work`), "line\nline")
+	p.agent(`touch stray`)
+	p.start()
+	equal(t, p.agent(`git status --porcelain`), "")
+}
+
 func descriptors() int { return len(must(os.ReadDir("/proc/self/fd"))) }
 
 func TestCyclesLeakNothing(t *testing.T) {

@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"io"
+	"path/filepath"
 	"regexp"
 	"slices"
 	"strconv"
@@ -32,7 +33,7 @@ func (r *Repo) Diff(ctx context.Context, from, to string, limit int) (Diff, erro
 	}
 	running, stop := context.WithCancel(ctx)
 	defer stop()
-	cmd := r.git().config("diff.suppressBlankEmpty=false").command(running, "diff-tree", "-r", "-z", "--find-renames",
+	cmd := r.withoutIndex().config("diff.suppressBlankEmpty=false").command(running, "diff-tree", "-r", "-z", "--find-renames",
 		"--numstat", "--patch", "--no-ext-diff", "--no-textconv", "--ignore-submodules=none", from, to, "--")
 	var stderr bytes.Buffer
 	cmd.Stderr = &stderr
@@ -48,6 +49,11 @@ func (r *Repo) Diff(ctx context.Context, from, to string, limit int) (Diff, erro
 	}
 	err = cmd.Wait()
 	return diff, failure(ctx, "diff-tree", stderr.Bytes(), err)
+}
+
+// withoutIndex spares git reading the user's index only to compare two trees.
+func (r *Repo) withoutIndex() git {
+	return r.git().setenv("GIT_INDEX_FILE=" + filepath.Join(r.gitDir, "taskwarden-no-index"))
 }
 
 // readDiff reads NUL-ended stat records, an empty one, and then the patch.
@@ -96,7 +102,7 @@ func (r *Repo) CarryLines(ctx context.Context, from, to string, places []Place) 
 	if err := checkHashes(from, to); err != nil || from == to || len(places) == 0 {
 		return carried, err
 	}
-	fields, err := r.git().list(ctx, "diff-tree", "-r", "-z", "--raw", "--find-renames", from, to, "--")
+	fields, err := r.withoutIndex().list(ctx, "diff-tree", "-r", "-z", "--raw", "--find-renames", from, to, "--")
 	if err != nil {
 		return nil, err
 	}

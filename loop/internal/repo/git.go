@@ -28,6 +28,9 @@ func gitIn(gitDir, workTree string) git {
 	return git{dir: workTree, options: []string{"--git-dir", gitDir, "--work-tree", workTree}}
 }
 
+// gitAt is for commands that need no work tree.
+func gitAt(gitDir string) git { return git{dir: gitDir, options: []string{"--git-dir", gitDir}} }
+
 func (g git) config(settings ...string) git {
 	g.options = slices.Clip(g.options)
 	for _, setting := range settings {

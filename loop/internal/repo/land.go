@@ -22,8 +22,9 @@ const (
 // checkout that has it. It leaves the live files, such as the manifest, as they
 // are on disk. ctx ends only its waits, never the merge.
 //
-// It is safe to repeat, and finishes a merge of commit that was killed. After
-// ErrMoved, a *BusyError, an *InTheWayError or a *LockedError nothing has changed.
+// It is safe to repeat, and should be repeated after a crash even if the branch
+// has the commit: it clears up after a merge that was killed. After ErrMoved, a
+// *BusyError, an *InTheWayError or a *LockedError nothing has changed.
 func (r *Repo) Land(ctx context.Context, branch, old, commit string, live ...string) error {
 	if err := checkHashes(old, commit); err != nil {
 		return err
@@ -103,7 +104,9 @@ func (l landing) try(ctx context.Context) error {
 		return err
 	}
 	// An unexplained failure, such as a full disk, may have written some files.
-	if _, unexplained := errors.AsType[*gitError](err); !unexplained {
+	if _, unexplained := errors.AsType[*gitError](err); unexplained {
+		err = fmt.Errorf("the landing may be half done; mend the cause and retry to finish it: %w", err)
+	} else {
 		_ = os.Remove(l.marker)
 	}
 	return l.verify(ctx, err)

@@ -2,11 +2,14 @@ package repo
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
 	"strings"
 	"testing"
+
+	"golang.org/x/sync/errgroup"
 
 	"taskwarden/e2e/need"
 )
@@ -234,36 +237,77 @@ func TestSetBranchAndPush(t *testing.T) {
 	}
 }
 
-func TestMergeKilledAtEveryWrite(t *testing.T) {
+func TestMergeKilledOrOutOfSpaceAtEveryWrite(t *testing.T) {
 	strace, git, bin := need.Program(t, "strace"), need.Program(t, "git"), t.TempDir()
 	p := simple(t)
 	base, commit := p.change(aroundM)
-	// The next merge after a plan is written dies on entering the planned system call.
+	// The next merge after a plan is written fails at the planned system call.
 	sh(t, bin, `cat >git <<'END'
 #!/bin/sh
 case "$*" in *" merge "*)
-	if plan=$(cat ../plan 2>/dev/null); then rm ../plan; exec `+strace+` -o ../calls -e "inject=$plan:signal=KILL" `+git+` "$@"; fi
+	if plan=$(cat ../plan 2>/dev/null); then rm ../plan; exec `+strace+` -o ../calls -e "inject=$plan" `+git+` "$@"; fi
 esac
 exec `+git+` "$@"
 END
 chmod +x git`)
 	t.Setenv("PATH", bin+":"+os.Getenv("PATH"))
 	p.user(`echo '# mine' >>.gitignore; echo mine >untracked`)
-	kills := 0
-	for _, call := range []string{"write", "/^unlink", "/^rename"} {
+	faults := 0
+	for _, call := range []string{"write:signal=KILL", "/^unlink:signal=KILL", "/^rename:signal=KILL", "write:error=ENOSPC"} {
 		for n := 1; ; n++ {
 			p.user(fmt.Sprintf(`echo %s:when=%d >../plan`, call, n))
-			if err := p.Land(t.Context(), "main", base, commit); err != nil {
-				t.Fatalf("killed at %s %d: %v", call, n, err)
+			err := p.Land(t.Context(), "main", base, commit)
+			if err != nil && strings.Contains(call, "ENOSPC") {
+				mentions(t, err, "git merge")
+				err = p.Land(t.Context(), "main", base, commit)
+			}
+			if err != nil {
+				t.Fatalf("%s at call %d: %v", call, n, err)
 			}
 			equal(t, p.user(`git status --porcelain; git rev-parse HEAD; find .git -name '*.lock' -o -name 'merging*'`), " M .gitignore\n?? untracked\n"+commit)
-			if !strings.Contains(p.user(`git reset -q --keep `+base+`; tail -1 ../calls`), "killed by SIGKILL") {
+			if p.user(`git reset -q --keep `+base+`; grep -E 'by SIGKILL|INJECTED' ../calls || true`) == "" {
 				break
 			}
-			kills++
+			faults++
 		}
 	}
-	if t.Logf("%d kills", kills); kills < 10 {
-		t.Error("strace hardly killed the merge")
+	if t.Logf("%d faults", faults); faults < 20 {
+		t.Error("strace hardly touched the merge")
 	}
+}
+
+func TestWorkersLandSideBySideDuringGC(t *testing.T) {
+	t.Parallel()
+	p, ctx := simple(t), t.Context()
+	var workers errgroup.Group
+	for i := range 4 {
+		w := p.Workspace(fmt.Sprint(p.w.Dir, i))
+		defer w.Close()
+		workers.Go(func() error {
+			for n := range 3 {
+				name, base := fmt.Sprintf("%d-%d", i, n), p.tip()
+				must(w.Reset(ctx, base, must(p.TreeOf(ctx, base))))
+				if err := os.WriteFile(filepath.Join(w.Dir, name), []byte(name), 0o666); err != nil {
+					return err
+				}
+				tree := must(w.Snapshot(ctx))
+				if err := p.Keep(ctx, name+"/tree", tree); err != nil {
+					return err
+				}
+				err := ErrMoved
+				for errors.Is(err, ErrMoved) {
+					tip := p.tip()
+					rebased := must(p.Rebase(ctx, base, tree, tip)).Tree
+					err = p.Land(ctx, "main", tip, must(p.Commit(ctx, Change{Parent: tip, Tree: rebased, Message: name, Task: name})))
+				}
+				if err := errors.Join(err, p.Forget(ctx, name)); err != nil {
+					return err
+				}
+			}
+			return nil
+		})
+	}
+	p.user(`for i in 1 2 3; do git repack -adkq; git pack-refs --all; done 2>/dev/null || true`)
+	check(t, workers.Wait())
+	equal(t, p.user(`git fsck --no-dangling; git status --porcelain; git rev-list --count main; ls ?-? | wc -l`), "13\n12")
 }

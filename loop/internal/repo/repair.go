@@ -27,7 +27,9 @@ func (l landing) repair(ctx context.Context, c *checkout, tip string) error {
 		return err
 	}
 	began := marker.ModTime()
-	for _, lock := range l.locks(c) {
+	// Newer gits take these on the way as well.
+	shared := []string{filepath.Join(l.repo.CommonDir, "packed-refs.lock"), filepath.Join(l.repo.CommonDir, "reftable", "tables.list.lock")}
+	for _, lock := range append(l.locks(c), shared...) {
 		if !changedSince(lock, began) {
 			continue
 		}

@@ -69,7 +69,7 @@ func Open(ctx context.Context, dir string) (*Repo, error) {
 		return nil, fmt.Errorf("cannot use the repository at %q: that takes git 2.38 or later, and a path without line breaks", dir)
 	}
 	r := &Repo{Top: lines[0], CommonDir: lines[1], gitDir: lines[2], objectFormat: lines[3]}
-	r.objects.git = git{dir: r.gitDir, options: []string{"--git-dir", r.gitDir}}
+	r.objects.git = gitAt(r.gitDir)
 	return r, nil
 }
 

@@ -90,7 +90,7 @@ func (r *Repo) loadSettings(ctx context.Context) (*settings, error) {
 			s.dependOn(filepath.Dir(origin), value)
 		}
 		if strings.HasPrefix(key, "includeif.onbranch:") {
-			s.dependOn(r.gitDir, "HEAD")
+			s.dependOn(r.gitDir, "HEAD", "reftable/tables.list")
 		}
 		if scope == "local" || scope == "worktree" {
 			s.local = append(s.local, setting{key, value})

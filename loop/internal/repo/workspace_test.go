@@ -48,6 +48,19 @@ func TestResetUndoesWhatACheckOrAReviewerDid(t *testing.T) {
 	}
 }
 
+// Only an ordinary user is stopped by these permissions, and gets a new workspace.
+func TestResetGetsPastReadOnlyFolders(t *testing.T) {
+	t.Parallel()
+	p := simple(t)
+	base, tree := p.start()
+	want := p.agent(listing)
+	for _, damage := range []string{`echo x >dir/c; chmod -R a-w dir`, `mkdir -p mod/x; touch mod/x/f; chmod 0 mod/x`, `git branch b; chmod -R a-w .git`, `touch s; chmod 0 .`} {
+		p.agent(damage)
+		p.reset(base, tree)
+		equal(t, p.agent(listing), want)
+	}
+}
+
 func TestEmptyFoldersDoNotOutliveReset(t *testing.T) {
 	t.Parallel()
 	p := simple(t)
@@ -211,24 +224,22 @@ func TestSnapshotMatchesGitAfterRandomEdits(t *testing.T) {
 					history = append(history, edit)
 					p.agent("(" + edit + ") >/dev/null 2>&1 || true")
 				}
-				switch step := pick("snapshot", "snapshot", "peek", "reset"); step {
-				case "reset":
+				step := pick("snapshot", "snapshot", "peek", "reset")
+				if history = append(history, step); step == "reset" {
 					tree = pick(tree, pick(trees...))
 					p.reset(base, tree)
-					history = append(history, step)
-					fallthrough
-				default:
-					want := p.agent(`cp -p .git/index ../oracle; export GIT_INDEX_FILE="$PWD/../oracle"; git add -A; git write-tree`)
-					got := tree
-					if step == "peek" {
-						got = must(p.w.Peek(t.Context()))
-					} else if step == "snapshot" {
-						got = p.snapshot()
-						tree, trees = got, append(trees, got)
-					}
-					if history = append(history, step+"?"); got != want {
-						t.Fatalf("%s\n%s", strings.Join(history, "\n"), p.agent("git diff --stat "+want+" "+got))
-					}
+				}
+				want := p.agent(`cp -p .git/index ../oracle; export GIT_INDEX_FILE="$PWD/../oracle"; git add -A; git write-tree`)
+				got := tree
+				switch step {
+				case "peek":
+					got = must(p.w.Peek(t.Context()))
+				case "snapshot":
+					got = p.snapshot()
+					tree, trees = got, append(trees, got)
+				}
+				if got != want {
+					t.Fatalf("%s\n%s", strings.Join(history, "\n"), p.agent("git diff --stat "+want+" "+got))
 				}
 			}
 		})
