@@ -49,7 +49,15 @@ func isRefusal(errno int) bool {
 	return e == syscall.EACCES || e == syscall.EPERM || e == syscall.EROFS
 }
 
+// wrapperRoot is where bubblewrap builds its view. The trace may go on calling that view so.
+const wrapperRoot = "/newroot"
+
 func (c *Collector) called(s *tracer.Sample) {
+	if strings.HasPrefix(s.Path, wrapperRoot+"/") && s.Comm != "bwrap" {
+		inside := *s
+		inside.Path, inside.Target = s.Path[len(wrapperRoot):], strings.TrimPrefix(s.Target, wrapperRoot)
+		s = &inside
+	}
 	refused := isRefusal(s.Errno)
 	switch {
 	case syscall.Errno(s.Errno) == syscall.EXDEV && s.Target != "":

@@ -27,7 +27,7 @@ var (
 	system     = sandbox.Paths{"/proc", "/sys", "/dev"}
 	sharedTemp = sandbox.Paths{"/tmp", "/var/tmp"}
 	// harmless are devices beyond the sandbox's, and where bubblewrap builds its view.
-	harmless = sandbox.Paths{"/proc", "/dev/fd", "/dev/stdin", "/dev/stdout", "/dev/stderr", "/dev/urandom", "/dev/random", "/newroot", "/oldroot"}
+	harmless = sandbox.Paths{"/proc", "/dev/fd", "/dev/stdin", "/dev/stdout", "/dev/stderr", "/dev/urandom", "/dev/random", wrapperRoot, "/oldroot"}
 )
 
 // toolSettings may hold a registry's token, and are read as a matter of course by

@@ -269,3 +269,14 @@ func TestFilesThatEveryTaskReadsAreOffered(t *testing.T) {
 		t.Errorf("two tasks are no pattern, but got %+v", got)
 	}
 }
+
+func TestAWrapperHidesNothingAndAddsNothing(t *testing.T) {
+	r := newRig(t)
+	r.layout.Unconfined = true
+	found, _ := r.run(need.Program(t, "bwrap") + ` --ro-bind / / --dev /dev --proc /proc --unshare-all --bind $PWD $PWD --bind $TMPDIR $TMPDIR \
+		sh -c 'echo x >code; mktemp; script -qc true /dev/null; echo x >~/notes/a; cat ~/.ssh/id'`)
+	wantLines(t, found,
+		"gate outside_write: Tried to write ~/notes/a, outside the workspace, and was refused.",
+		"gate secret_read: Read the secret ~/.ssh/id.",
+	)
+}
