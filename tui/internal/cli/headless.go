@@ -103,4 +103,3 @@ func endOfRun(cmd *cobra.Command, supervisor api.Caller, end api.Event) error {
 	}
 	return api.Errorf(end.Exit, "%s", end.Text)
 }
-
