@@ -15,6 +15,9 @@ import (
 // notesPerFollowUp scales the follow_ups setting to notes and lessons, which cost less.
 const notesPerFollowUp = 10
 
+// agentNotes starts an annotation that an agent made on its own task.
+const agentNotes = "the agent notes: "
+
 // guest serves the agent that works in one workspace.
 type guest struct {
 	e *Engine
@@ -67,7 +70,7 @@ func (g guest) note(_ context.Context, note api.Message) (api.Receipt, error) {
 		return api.Receipt{}, api.Errorf(api.ExitUsage, "an agent may only write on its own task; leave out the ID")
 	}
 	// As one of ours, the annotation is no part of what a person has approved.
-	return api.Receipt{Message: "noted"}, g.e.record(0, cycle.Owe{{UUID: job.Task, Annotate: []string{cycle.OwnAnnotation("the agent notes: " + note.Text)}}})
+	return api.Receipt{Message: "noted"}, g.e.record(0, cycle.Owe{{UUID: job.Task, Annotate: []string{cycle.OwnAnnotation(agentNotes + note.Text)}}})
 }
 
 func (g guest) learn(ctx context.Context, lesson api.Lesson) (api.Receipt, error) {

@@ -3,11 +3,13 @@ package engine
 import (
 	"context"
 	"slices"
+	"strings"
 
 	"taskwarden/loop/api"
 	"taskwarden/loop/internal/cycle"
 	"taskwarden/loop/internal/evidence"
 	"taskwarden/loop/internal/prompt"
+	"taskwarden/taskw"
 )
 
 // promptData gathers what the job's next prompt may say. tree is the work so far.
@@ -17,6 +19,11 @@ func (e *Engine) promptData(ctx context.Context, a assignment, tree string, resu
 		Task: a.task, Goal: a.Brief, Notes: settings.Notes, CheckCommands: settings.CheckCommands(),
 		Resumed: resumed, Base: a.Base, Checks: a.Checks, Comments: a.Comments, Messages: a.Messages,
 		Failure: a.Stumble, Report: a.Notes, Conflicts: a.Conflicts, AskSplit: a.TooBig(),
+	}
+	for _, annotation := range a.task.Annotations {
+		if note, ok := strings.CutPrefix(annotation.Text, taskw.OwnPrefix+agentNotes); ok {
+			data.Progress = append(data.Progress, note)
+		}
 	}
 	e.mu.Lock()
 	data.Lessons = e.habits.Lessons(e.board.Tasks, a.task)
