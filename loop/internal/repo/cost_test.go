@@ -58,13 +58,13 @@ func TestGitIsStartedSeldom(t *testing.T) {
 	}
 	p.cycle(appendLine)
 	equal(t, started(func() { p.cycle(appendLine) }), []string{"add", "write-tree", "diff-tree", "merge"})
+	p.user(`echo moved >>a` + commitAll)
+	equal(t, started(func() { p.start() }), []string{"read-tree", "ls-files"})
 
 	p.agent(`mkdir cache; touch cache/1 .gitignore`)
 	p.start()
 	equal(t, started(func() { p.agent(`touch cache/2`); p.start(); must(p.w.Peek(t.Context())) }), nil)
 	equal(t, started(func() { p.agent(`touch built.log`); p.start(); p.start() }), []string{"ls-files"})
-	p.user(`echo moved >>a` + commitAll)
-	equal(t, started(func() { p.start() }), []string{"read-tree", "ls-files"})
 }
 
 func TestWithoutInotifyGitIsAsked(t *testing.T) {
