@@ -35,7 +35,8 @@ const (
 // effect of applying it once, so a write that may have been lost can be redone.
 type Change struct {
 	UUID string `json:"uuid"`
-	// At dates the change; zero means the moment of writing.
+	// At dates the change; zero means the moment of writing. Taskwarrior 3
+	// keeps to its own clock, except in creations.
 	At time.Time `json:"at,omitzero"`
 	// Create adds this task under UUID, unless the queue has it already.
 	Create *Task `json:"create,omitempty"`
@@ -68,7 +69,8 @@ type Snapshot struct {
 type Queue interface {
 	// Read returns the tasks of every project, finished ones too.
 	Read(ctx context.Context) (Snapshot, error)
-	// Apply makes the changes in order. If it refuses one, it makes none.
+	// Apply makes the changes in order. Creations in one call happen all or not at
+	// all. After an error, some of the edits may have been made.
 	Apply(ctx context.Context, changes ...Change) error
 	// Watch signals, until ctx ends, that the content may have changed.
 	Watch(ctx context.Context) (<-chan struct{}, error)

@@ -24,7 +24,7 @@ const maxNamed = 16
 // export itself, or on 3.x, where we hold no lock of task's, by the user.
 var errOvertaken = errors.New("the tasks changed meanwhile")
 
-// Apply implements taskw.Queue. If one change is refused, none is made.
+// Apply implements taskw.Queue.
 func (q *Queue) Apply(ctx context.Context, changes ...taskw.Change) error {
 	if len(changes) == 0 {
 		return nil
@@ -99,16 +99,35 @@ func (q *Queue) apply(s *session, changes []taskw.Change, insist bool) error {
 		}
 		edited[id] = encode(cmp.Or(edited[id], q.records[id], "{}"), before, rest.ApplyTo(before), q.settings)
 	}
-	if len(order) == 0 {
-		return nil
+	var commands [][]string
+	if q.install.sqlite {
+		order = slices.DeleteFunc(order, func(id string) bool {
+			more, ok := commandsFor(decodeTask(q.records[id]), lookup(id))
+			commands = append(commands, more...)
+			return ok
+		})
 	}
-	if q.install.stamp() != q.recordsStamp && !insist {
-		return errOvertaken
+	if len(order) > 0 {
+		if q.install.stamp() != q.recordsStamp && !insist {
+			return errOvertaken
+		}
+		if err := q.write(s, order, edited); err != nil {
+			return err
+		}
 	}
-	return q.write(s, order, edited)
+	for _, words := range commands {
+		q.forget()
+		if err := s.command(words); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
-// write stores the edited records, in order.
+// forget drops what we know of the tasks, before we change them.
+func (q *Queue) forget() { q.records, q.recordsStamp, q.last.stamp = nil, "", "" }
+
+// write imports the edited records, in order.
 func (q *Queue) write(s *session, order []string, edited map[string]rawjson.Value) error {
 	list, undo := rawjson.Array(), rawjson.Array()
 	var created []string
@@ -121,7 +140,7 @@ func (q *Queue) write(s *session, order []string, edited map[string]rawjson.Valu
 			created = append(created, id)
 		}
 	}
-	q.records, q.recordsStamp, q.last.stamp = nil, "", ""
+	q.forget()
 	before := q.install.stamp()
 	err := s.store(string(list.Value()), len(created))
 	after := q.install.stamp()

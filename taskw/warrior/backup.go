@@ -98,7 +98,7 @@ func (s *session) guarded(write bool, added int, command func() error) error {
 	}
 	// A command that fails cleanly adds none of its tasks.
 	want := before.records() + added
-	if whole := after.records() >= want || failed != nil && after.records() == before.records(); whole && after.torn() <= before.torn() {
+	if whole := after.records() >= want || failed != nil && after.records() == before.records(); whole && after.torn() <= before.torn() && !tornSince(logs) {
 		s.dropBackup()
 		return failed
 	}
@@ -110,6 +110,19 @@ func (s *session) guarded(write bool, added int, command func() error) error {
 	}
 	s.dropBackup()
 	return errors.Join(fmt.Errorf("task did not write all tasks to %s, so they were put back as they were; is the disk full?", s.install.dir), failed)
+}
+
+// tornSince reports whether one of the logs has grown past its size by part of a line.
+func tornSince(logs map[*os.File]int64) bool {
+	for log, size := range logs {
+		if info, err := log.Stat(); err == nil && info.Size() > size {
+			var last [1]byte
+			if _, err := log.ReadAt(last[:], info.Size()-1); err == nil && last[0] != '\n' {
+				return true
+			}
+		}
+	}
+	return false
 }
 
 // A quote within a value is escaped, so this matches only the attribute.

@@ -19,14 +19,14 @@ import (
 	"taskwarden/taskw"
 )
 
-// fault has a shell command run before the real task, at each import.
+// fault has a shell command run before the real task, at each write.
 func (s *scratch) fault(command string) {
-	s.put("bin/fault", "if [ $word = import ]; then "+command+"\nfi\n")
+	s.put("bin/fault", "if [ $word != export ]; then "+command+"\nfi\n")
 }
 
 func (s *scratch) mend() { s.must(os.Remove(s.home + "/bin/fault")) }
 
-// stall makes the next import wait, and returns what lets it go on.
+// stall makes the next write wait, and returns what lets it go on.
 func (s *scratch) stall(then string) (resume func()) {
 	s.fault("touch ~/stalled; while [ -e ~/stalled ]; do sleep 0.01; done; " + then)
 	return func() { s.must(os.Remove(s.home + "/stalled")) }
@@ -125,6 +125,7 @@ func TestDamagedFilesArePutBack(t *testing.T) {
 	for name, fault := range map[string]string{
 		"emptied, with success":   `: >~/data/pending.data; echo torn >>~/data/undo.data; exit 0`,
 		"cut within a line":       `$REAL "$@"; truncate -s -9 ~/data/pending.data; exit 0`,
+		"a torn undo log":         `$REAL "$@"; truncate -s -9 ~/data/undo.data; exit 2`,
 		"one creation of two":     `$REAL "$@"; sed '$d' ~/data/pending.data >~/part; cat ~/part >~/data/pending.data; exit 0`,
 		"killed after truncating": `: >~/data/pending.data; kill -9 $$`,
 		"a real write that fails": `trap '' XFSZ; ulimit -f 1`,
@@ -181,13 +182,13 @@ func TestFailingTask(t *testing.T) {
 	}
 
 	s.fault(`exit 0`)
-	s.wantError(s.Apply(t.Context(), start), "wrote nothing")
+	s.wantError(s.Apply(t.Context(), taskw.Change{UUID: id, Move: taskw.Delete}), "wrote nothing")
 
 	s.put("bin/fault", `echo '[{"uuid":'; exit 0`)
 	_, err = s.open(0).Read(t.Context())
 	s.wantError(err, "printed no list of tasks")
 
-	s.fault(`[ $(grep -c import ~/calls) -gt 2 ] || { echo "database is locked" >&2; exit 2; }`)
+	s.fault(`[ $(grep -vc export ~/calls) -gt 2 ] || { echo "database is locked" >&2; exit 2; }`)
 	s.calls()
 	s.apply(start)
 	if s.task(id).Start.IsZero() {
@@ -281,23 +282,5 @@ func TestTaskBetweenTwoFiles(t *testing.T) {
 	s.put("bin/fault", `$REAL "$@"; cat ~/moved >>~/data/completed.data; rm ~/bin/fault; exit 0`)
 	if got := s.task(id).Status; got != taskw.Completed {
 		t.Errorf("the task is %s", got)
-	}
-}
-
-// This runs our side of the protocol for 3.x on the data of 2.6, so that it is tested everywhere.
-func TestProtocolOfVersion3(t *testing.T) {
-	t.Parallel()
-	s := newTextScratch(t)
-	id := s.create(1)[0]
-	s.install.sqlite = true
-	s.put("bin/fault", `$REAL "$@"; $REAL `+id+` annotate theirs >/dev/null; rm ~/bin/fault; exit 0`)
-	s.must(os.Symlink(undoFile, s.install.path("taskchampion.sqlite3")))
-	s.calls()
-	s.apply(taskw.Change{UUID: id, Annotate: []string{"ours"}})
-	if got := s.calls(); got != "export export import" {
-		t.Errorf("an edit after our export must lead to another; ran %q", got)
-	}
-	if got := s.task(id); !got.Annotated("theirs") || !got.Annotated("ours") {
-		t.Errorf("annotations: %v", got.Annotations)
 	}
 }

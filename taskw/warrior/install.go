@@ -108,7 +108,7 @@ func (in install) readSettings(ctx context.Context) (settings, error) {
 	if !slices.Contains(found.priorities, "") {
 		found.priorities = append(found.priorities, "")
 	}
-	for _, word := range []string{"export", "import", "purge"} {
+	for _, word := range []string{"export", "import", "purge", "modify", "annotate", "start", "stop", "done"} {
 		if _, ok := values["alias."+word]; ok {
 			found.aliased = append(found.aliased, word)
 		}

@@ -1,8 +1,9 @@
 // Package warrior serves the user's Taskwarrior data, of 2.6 or 3.x, as a queue.
 //
-// It runs two commands: `task export`, and `task import` of a record that was
-// exported under the same lock and edited as text. No text ever meets the parser
-// of task's command line, and any number of changes costs one process.
+// A write is a `task import` of records that were exported under the same lock
+// and edited as text. No text meets the parser of task's command line, and any
+// number of changes costs one process. 3.x has no such lock, so there the
+// everyday changes are commands, which touch only their own fields.
 //
 // On 2.6, task's own locks do not prevent lost updates, so they are held from
 // here for the whole of each call. The user's edits are then safe. Ours are not:

@@ -33,7 +33,7 @@ func TestContractUnderAnAwkwardTaskrc(t *testing.T) {
 			"dateformat=d.m.y", "dateformat.annotation=a", "date.iso=0", "json.array=off", "json.depends.array=off",
 			"verbose=on", "_forcecolor=on", "obfuscate=1", "debug=1", "debug.hooks=2", "debug.parser=3", "journal.time=on",
 			"default.project=inbox", "default.due=eom", "default.scheduled=tomorrow", "default.command=add",
-			"alias.export=next", "alias.import=delete", "alias._show=next", "alias.-=x", "expressions=postfix", "abbreviation.minimum=1", "regex=off",
+			"alias.export=next", "alias.import=delete", "alias._show=next", "alias.done=delete", "alias.annotate=modify", "alias.start=stop", "expressions=postfix", "abbreviation.minimum=1", "regex=off",
 			"uda.estimate.type=duration", "uda.brainpower.type=string", "uda.brainpower.values=L,M,H", "uda.run.type=string",
 		)
 		s.script("data/hooks/on-launch", "echo '[hello'")
@@ -181,10 +181,13 @@ printf '%s\n' "$new" | sed 's/^{/{"mark":"hooked",/'`)
 	}
 
 	creation := taskw.Change{UUID: s.NewID(""), Create: &taskw.Task{Description: "part of a plan"}}
-	err := s.Apply(t.Context(), creation, taskw.Change{UUID: ids[1], Move: taskw.Start}, taskw.Change{UUID: ids[0], Annotate: []string{"forbidden"}})
+	err := s.Apply(t.Context(), creation, taskw.Change{UUID: ids[1], Move: taskw.Delete}, taskw.Change{UUID: ids[0], Description: new("forbidden")})
 	s.wantError(err, "not on Fridays")
-	if !errors.Is(err, taskw.ErrInvalid) || !s.task(ids[1]).Start.IsZero() || len(s.read().Tasks) != 2 {
+	if !errors.Is(err, taskw.ErrInvalid) || s.task(ids[1]).Status != taskw.Pending || len(s.read().Tasks) != 2 {
 		t.Errorf("a refusal must be final and undo the whole call: %v", err)
+	}
+	if err := s.Apply(t.Context(), taskw.Change{UUID: ids[0], Annotate: []string{"forbidden"}}); !errors.Is(err, taskw.ErrInvalid) {
+		t.Errorf("a refused annotation: %v", err)
 	}
 	if left, _ := filepath.Glob(s.home + "/data/*taskwarden*"); len(left) > 0 && !s.install.sqlite {
 		t.Errorf("left behind: %q", left)

@@ -27,7 +27,7 @@ func newScratch(tb testing.TB, rc ...string) *scratch {
 	s := &scratch{TB: tb, home: tb.TempDir(), program: need.Program(tb, "task")}
 	s.put(".taskrc", "data.location=~/data\n"+strings.Join(rc, "\n")+"\n")
 	s.must(os.Mkdir(s.home+"/data", 0o755))
-	s.script("bin/task", `for word; do case $word in import|export) echo $word >>~/calls; [ -e ~/bin/fault ] && . ~/bin/fault;; esac; done
+	s.script("bin/task", `for word; do case $word in import|export|start|done|annotate) echo $word >>~/calls; [ -e ~/bin/fault ] && . ~/bin/fault;; esac; done
 exec $REAL "$@"`)
 	s.Queue = s.open(0)
 	return s

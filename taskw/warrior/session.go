@@ -50,6 +50,7 @@ var overrides = []string{
 	"rc.debug=0", "rc.debug.hooks=0", "rc.debug.parser=0",
 	"rc.confirmation=off", "rc.bulk=0", "rc.recurrence.confirmation=no", "rc.dependency.confirmation=off",
 	"rc.default.project=", "rc.default.due=", "rc.default.scheduled=", "rc.date.iso=on",
+	"rc.journal.time=off", "rc.expressions=infix",
 }
 
 // session is the right to run task: it lasts while the locks are held.
@@ -150,11 +151,16 @@ func (s *session) export(ids ...string) (out string, err error) {
 func (s *session) store(records string, created int) error {
 	return s.guarded(true, created, func() error {
 		_, err := s.run(records, "import")
-		if exit, ok := errors.AsType[*exec.ExitError](err); ok && exit.ExitCode() == hookRefusal {
-			return fmt.Errorf("%w: a Taskwarrior hook refused it: %w", taskw.ErrInvalid, err)
-		}
-		return err
+		return refused(err)
 	})
+}
+
+// refused marks a write that a hook has turned down as one not to try again.
+func refused(err error) error {
+	if exit, ok := errors.AsType[*exec.ExitError](err); ok && exit.ExitCode() == hookRefusal {
+		return fmt.Errorf("%w: a Taskwarrior hook refused it: %w", taskw.ErrInvalid, err)
+	}
+	return err
 }
 
 // takeBack undoes an import that failed halfway, as 3.x commits each record by itself.

@@ -19,7 +19,7 @@ import (
 var awkward = []string{
 	"project:other +tag -agent due:tomorrow", "/a/b/g", "rc.data.location=/nowhere", "1.description", "--", "-", "export", "42",
 	`"quoted"`, `'single'`, `C:\dir\new\u0041`, `ends in \`, `\\ \" \/`, "$(touch x) `id` ; | <a & b>", "[x] &open;y&close; &dquot; &amp; &comma;",
-	"two\nlines\tand a tab", "esc \x1b[31m nul \x00 cr \r", "broken \xff", "é 漢字 😀 \u2028 \u202e", `x" uuid:"0" status:"deleted`, "(a or b", "%s %n",
+	"two\nlines\tand a tab", "esc \x1b[31m nul \x00 cr \r", "broken \xff", "é 漢字 😀 \u2028 \u202e", `x" uuid:"0" status:"deleted`, "(a or b", "is U+0041", "%s %n",
 }
 
 type queue struct {
@@ -72,6 +72,7 @@ func (q queue) expect(want taskw.Task) {
 	if diff := cmp.Diff(want, q.task(want.UUID), cmpopts.EquateEmpty(),
 		cmpopts.SortSlices(func(a, b string) bool { return a < b }),
 		cmpopts.SortSlices(func(a, b taskw.Annotation) bool { return a.Text < b.Text }),
+		cmp.FilterPath(func(path cmp.Path) bool { return path.String() == "Start" }, cmp.Transformer("unset", time.Time.IsZero)),
 		cmpopts.IgnoreFields(want, "Number", "Rank", "Urgency", "Modified", "End"), cmpopts.IgnoreFields(taskw.Annotation{}, "At")); diff != "" {
 		q.Fatalf("-want +got:\n%s", diff)
 	}
@@ -110,6 +111,13 @@ func textStaysText(q queue) {
 	for _, change := range creations {
 		q.expect(change.ApplyTo(taskw.Task{}))
 	}
+	noted := q.creation("noted")
+	noted.At = noon
+	q.apply(noted)
+	for _, text := range awkward {
+		q.apply(taskw.Change{UUID: noted.UUID, Annotate: []string{text}})
+	}
+	q.expect(taskw.Change{UUID: noted.UUID, Annotate: awkward}.ApplyTo(noted.ApplyTo(taskw.Task{})))
 	q.apply(edits...)
 	q.read()
 	denotation := taskw.Change{UUID: creations[0].UUID, Denotate: []string{"-", "42", "project:other"}}
