@@ -196,12 +196,15 @@ func sameFile(a, b string) bool {
 	return errFirst == nil && errSecond == nil && os.SameFile(first, second)
 }
 
-var endingSignals = []os.Signal{syscall.SIGINT, syscall.SIGTERM, syscall.SIGHUP, syscall.SIGQUIT}
+// endingSignals leaves out those that are ignored, so that a command under nohup inherits that.
+func endingSignals() []os.Signal {
+	return slices.DeleteFunc([]os.Signal{syscall.SIGINT, syscall.SIGTERM, syscall.SIGHUP, syscall.SIGQUIT}, signal.Ignored)
+}
 
 // showFlame leaves the view in good order when a signal comes.
 func showFlame(ctx context.Context, profile tracer.Profile, view flameview.Options) error {
 	signals := make(chan os.Signal, 1)
-	signal.Notify(signals, endingSignals...)
+	signal.Notify(signals, endingSignals()...)
 	defer signal.Stop(signals)
 	ctx, leave := context.WithCancelCause(context.WithoutCancel(ctx))
 	defer leave(nil)

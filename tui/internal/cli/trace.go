@@ -127,7 +127,7 @@ func (t *trace) close() {
 
 // run records the command until it ends, whatever signals come, and gives each batch to also.
 func (t *trace) run(also func(tracer.Profile)) error {
-	signal.Notify(t.signals, endingSignals...)
+	signal.Notify(t.signals, endingSignals()...)
 	defer signal.Stop(t.signals)
 	done, started := make(chan struct{}), make(chan *os.Process, 1)
 	defer close(done)

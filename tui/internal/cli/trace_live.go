@@ -36,7 +36,7 @@ func (t *trace) runLive(cmd *cobra.Command, view flameview.Options) error {
 	if term.IsTerminal(os.Stderr.Fd()) {
 		t.command.Stderr = output.in
 	}
-	ctx, leave := signal.NotifyContext(context.Background(), endingSignals...)
+	ctx, leave := signal.NotifyContext(context.Background(), endingSignals()...)
 	defer leave()
 	ended := make(chan error, 1)
 	go func() {
