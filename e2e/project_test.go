@@ -226,9 +226,8 @@ func (p *project) heldFor(key string, reason api.HoldReason) string {
 // modifiers are Taskwarrior's, such as "+gate" or "depends:UUID".
 func (p *project) add(description string, modifiers ...string) string {
 	p.tb.Helper()
-	id := uuid.NewString()
-	p.task(slices.Concat([]string{"add", "uuid:" + id, "project:shop", "+agent"}, modifiers, []string{"--", description})...)
-	return id
+	created := p.task(slices.Concat([]string{"rc.verbose=new-uuid", "add", "project:shop", "+agent"}, modifiers, []string{"--", description})...)
+	return strings.TrimSuffix(strings.TrimPrefix(created, "Created task "), ".")
 }
 
 // addMany imports n tasks at once, each depending on the last if chained.
