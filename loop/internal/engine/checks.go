@@ -134,7 +134,9 @@ func (e *Engine) tryCheck(ctx context.Context, w *worker, round checkRound, chec
 	}
 	run := spawner{keeper: round.keeper, rules: rules}
 	// What the user lets an unconfined check do is no finding.
-	if round.watch != nil && !check.Unconfined {
+	if round.watch != nil && check.Unconfined {
+		round.watch.evidence.Unconfined()
+	} else if round.watch != nil {
 		run.trace = round.watch.trace
 	}
 	limited, cancel := ctx, context.CancelFunc(func() {})

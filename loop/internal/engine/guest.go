@@ -128,5 +128,7 @@ func (g guest) check(ctx context.Context, _ api.None) ([]api.Check, error) {
 	// The worker's own keeper is busy with the agent.
 	keeper := g.e.newKeeper(fmt.Sprint(g.w.slot, "-guest"))
 	defer keeper.Close()
-	return g.e.runChecks(ctx, g.w, checks, checkRound{keeper: keeper, logs: g.e.jobPath(job.ID, "asked-check")})
+	// What the agent has a check do counts as its own doing.
+	round := checkRound{keeper: keeper, logs: g.e.jobPath(job.ID, "asked-check"), watch: g.e.watchOf(job.ID)}
+	return g.e.runChecks(ctx, g.w, checks, round)
 }

@@ -101,6 +101,16 @@ func (e *Engine) begin(a assignment, agent string, rules *sandbox.Rules, stop co
 	return w, nil
 }
 
+// watchOf returns what follows the job's running span, or nil.
+func (e *Engine) watchOf(job int) *watch {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	if s := e.streams[job]; s != nil {
+		return s.watch
+	}
+	return nil
+}
+
 func (w *watch) say(entry api.Entry) {
 	w.stream.log.Append(entry)
 	if entry.Kind == api.EntryTool || entry.Kind == api.EntryResult {
