@@ -26,6 +26,8 @@ func (m *model) header() string {
 	switch {
 	case m.gone != nil:
 		state = t.Bad.Render("no supervisor")
+	case m.waitsBriefly():
+		state = t.Warn.Render(text.Line(run.Why))
 	case run.State == api.RunRunning:
 		state = t.Good.Render(fmt.Sprintf("running %d/%d", run.Busy, max(run.Workers, 1)))
 	case m.active():
@@ -43,6 +45,12 @@ func (m *model) header() string {
 		right = t.Warn.Render("trace: " + text.Line(string(mode)) + " ")
 	}
 	return text.Spread(" "+left, right, m.width)
+}
+
+// waitsBriefly reports a wait that fits the header. A banner for it would move the panes.
+func (m *model) waitsBriefly() bool {
+	run := m.status.Run
+	return run.State == api.RunRunning && run.Why != "" && len(run.Why) <= 20
 }
 
 // runTime is in minutes, so that a run that only waits needs no fast timer.
@@ -67,7 +75,7 @@ func (m *model) banner() string {
 	switch {
 	case len(status.Run.RedBase) > 0:
 		news, style = []string{"The checks fail on the base: " + status.Run.RedBase[0].Command}, t.Bad
-	case status.Run.Why != "" && (m.active() || status.Run.Exit == api.ExitError || status.Run.Exit == api.ExitUsage):
+	case status.Run.Why != "" && !m.waitsBriefly() && (m.active() || status.Run.Exit == api.ExitError || status.Run.Exit == api.ExitUsage):
 		news, style = []string{status.Run.Why}, t.Warn
 	case len(status.Warnings) > 0:
 		news, style = status.Warnings, t.Warn

@@ -2,6 +2,8 @@ package screen
 
 import (
 	"fmt"
+	"slices"
+	"strconv"
 	"strings"
 
 	"taskwarden/loop/api"
@@ -34,7 +36,10 @@ func (p *page) detail(d api.Detail) {
 		p.text(t.Warn, text.Output(row.Hold.Why))
 	}
 	if d.Task != nil {
-		p.task(*d.Task)
+		p.task(*d.Task, row.Hold)
+	}
+	if len(d.Proposal) > 0 {
+		p.proposal(d.Proposal)
 	}
 	if d.Job != nil {
 		p.job(*d.Job, row)
@@ -68,15 +73,18 @@ func (p *page) gist(job api.Job) {
 	}
 }
 
-func (p *page) task(task taskw.Task) {
+func (p *page) task(task taskw.Task, hold *api.Hold) {
 	if task.Run != "" {
 		p.heading("Command")
 		p.item("  ", p.theme.Code, text.Block(task.Run))
 	}
-	if len(task.Annotations) > 0 {
+	notes := slices.DeleteFunc(slices.Clone(task.Annotations), func(note taskw.Annotation) bool {
+		return note.Own() && hold != nil && strings.HasSuffix(note.Text, hold.Why)
+	})
+	if len(notes) > 0 {
 		p.heading("Annotations")
 	}
-	for _, note := range task.Annotations {
+	for _, note := range notes {
 		if note.Own() {
 			p.item("  · ", p.theme.Dim, text.Block(note.Text))
 		} else {
@@ -86,6 +94,33 @@ func (p *page) task(task taskw.Task) {
 	if task.Spec != "" {
 		p.heading("Spec")
 		p.item("  ", "", text.Block(strings.TrimSpace(task.Spec)))
+	}
+}
+
+// proposal lists the tasks that an approval would add.
+func (p *page) proposal(tasks []taskw.Task) {
+	p.heading("Proposed: " + text.Plural(len(tasks), "task"))
+	for i, task := range tasks {
+		facts := []string{task.Priority}
+		for _, tag := range task.Tags {
+			facts = append(facts, "+"+tag)
+		}
+		for _, uuid := range task.Depends {
+			if at := slices.IndexFunc(tasks, func(other taskw.Task) bool { return other.UUID == uuid }); at >= 0 {
+				uuid = strconv.Itoa(at + 1)
+			}
+			facts = append(facts, "needs "+uuid)
+		}
+		p.item(fmt.Sprintf("%3d. ", i+1), "", text.Block(task.Description))
+		details := []string{text.Join(facts...), task.Run, task.Spec}
+		for _, note := range task.Annotations {
+			details = append(details, note.Text)
+		}
+		for _, detail := range details {
+			if detail != "" {
+				p.item("     ", p.theme.Dim, text.Block(detail))
+			}
+		}
 	}
 }
 

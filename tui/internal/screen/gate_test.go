@@ -9,6 +9,7 @@ import (
 	tea "github.com/charmbracelet/bubbletea"
 
 	"taskwarden/loop/api"
+	"taskwarden/taskw"
 )
 
 const approval = `act {"id":"drop","action":"approve","subject":"seen"}`
@@ -86,6 +87,18 @@ func TestTheWalkVisitsEachHeldTask(t *testing.T) {
 		s.hit("i", "yen", "enter")
 		s.ordered(approval, `act {"id":"price","action":"answer","text":"yen","subject":"asked"}`)
 		s.shows("!Which currency?")
+	})
+}
+
+func TestAPlanShowsWhatItWouldAdd(t *testing.T) {
+	w := shop()
+	w.details["drop"] = api.Detail{Proposal: []taskw.Task{
+		{UUID: "one", Description: "Copy the rows", Annotations: []taskw.Annotation{{Text: "criterion: none is lost"}}},
+		{UUID: "two", Description: "Drop it", Tags: []string{"gate"}, Depends: []string{"one"}},
+	}}
+	staged(t, w, func(s *stage) {
+		s.press("a")
+		s.shows("Proposed: 2 tasks", "1. Copy the rows", "none is lost", "2. Drop it", "+gate · needs 1")
 	})
 }
 

@@ -7,6 +7,7 @@ import (
 	tea "github.com/charmbracelet/bubbletea"
 
 	"taskwarden/loop/api"
+	"taskwarden/tui/internal/pane"
 	"taskwarden/tui/internal/text"
 )
 
@@ -15,12 +16,15 @@ type keyGroup struct {
 	keys []key.Binding
 }
 
-// keyMap lists the keys of the screen, of each pane in order, and of a hold.
+// keyMap lists the keys of the screen, of each pane in order, those that move, and those of a hold.
 func (m *model) keyMap() []keyGroup {
 	groups := []keyGroup{{"Everywhere", bindings(m.screenCommands())}}
 	for p, name := range paneNames {
-		groups = append(groups, keyGroup{name, m.paneKeys(p)})
+		groups = append(groups, keyGroup{name, slices.DeleteFunc(m.paneKeys(p), func(binding key.Binding) bool {
+			return slices.ContainsFunc(pane.Moves(), func(move key.Binding) bool { return move.Help() == binding.Help() })
+		})})
 	}
+	groups = append(groups, keyGroup{"Moving", pane.Moves()})
 	hold := keyGroup{name: "A held task"}
 	for _, action := range []api.Action{api.Approve, api.Reject, api.Reply, api.Retry, api.Take, api.Drop, api.Done} {
 		hold.keys = append(hold.keys, actionKeys[action])

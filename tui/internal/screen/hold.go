@@ -173,7 +173,7 @@ func (v *taskView) offers() []choice {
 			}
 		}
 	}
-	if row.Job != 0 {
+	if job := v.detail.Job; job != nil && len(job.Stat.Files) > 0 {
 		choices = append(choices, choice{Binding: keyViewDiff, do: v.closing(func() tea.Cmd {
 			m.queue.Select(row.Key)
 			return m.focusOn(reviewPane)

@@ -40,7 +40,7 @@ func (m *model) screenCommands() []command {
 		{pane.Bind(">", "next worker", ">"), func() tea.Cmd { return m.nextWorker(1) }},
 		{pane.Bind("<", "previous worker", "<"), func() tea.Cmd { return m.nextWorker(-1) }},
 		{pane.Bind("?", "help", "?"), m.showHelp},
-		{pane.Bind("ctrl+z", "suspend the screen", "ctrl+z"), func() tea.Cmd { return tea.Suspend }},
+		{pane.Bind("ctrl+z", "suspend the screen", "ctrl+z"), m.suspend},
 		{pane.Bind("q/ctrl+c", "quit", "q", "ctrl+c"), m.quit},
 	}
 }

@@ -78,7 +78,11 @@ func (m *model) takeOver(row api.Row, agent bool) tea.Cmd {
 		if len(shell.Argv) == 0 {
 			return m.refuse("The supervisor named no program to run.")
 		}
-		program := exec.Command(shell.Argv[0], shell.Argv[1:]...)
+		if _, err := exec.LookPath(shell.Argv[0]); err != nil {
+			return m.refuse("Cannot take over: " + err.Error())
+		}
+		hint := "This is the workspace of " + summary.Name(row) + ". Exit to go back to the screen."
+		program := exec.Command("sh", append([]string{"-c", `printf '%s\n' "$0"; exec "$@"`, hint}, shell.Argv...)...)
 		program.Dir = shell.Dir
 		return m.lend(program, func(err error) tea.Cmd {
 			if program.ProcessState == nil {

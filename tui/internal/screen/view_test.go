@@ -93,11 +93,12 @@ func TestTheManualListsTheRealKeys(t *testing.T) {
 }
 
 func TestNoKeyHasTwoMeanings(t *testing.T) {
-	groups := newModel(t.Context(), nil, theme.New(theme.Mono), nil, time.Now).keyMap()
-	for i, group := range groups {
+	m := newModel(t.Context(), nil, theme.New(theme.Mono), nil, time.Now)
+	for i, group := range m.keyMap() {
 		var taken []string
 		if 1 <= i && i <= paneCount {
 			taken = slices.Clone(pane.Reserved)
+			group.keys = m.paneKeys(i - 1)
 		}
 		for _, binding := range group.keys {
 			for _, name := range binding.Keys() {

@@ -184,7 +184,7 @@ func matches(row *api.Row, words []string) bool {
 	if len(words) == 0 {
 		return true
 	}
-	all := strings.ToLower(strings.Join([]string{row.Label, row.Title, string(row.State), row.Phase, tags(row)}, " "))
+	all := strings.ToLower(strings.Join(append(tags(row), row.Label, row.Title, string(row.State), row.Phase), " "))
 	return !slices.ContainsFunc(words, func(word string) bool { return !strings.Contains(all, word) })
 }
 

@@ -2,6 +2,7 @@ package queue
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 
 	"taskwarden/loop/api"
@@ -57,13 +58,18 @@ func (p *Pane) row(row *api.Row, marker string) string {
 
 	// The title keeps at least half of the line; the figures go first.
 	right := style.Render(text.Cut(text.Line(p.state(row)), p.width*2/5))
-	for _, figure := range []string{text.Line(row.Priority), p.worked(row), text.Cost(row.Usage.USD, row.Usage.Tokens())} {
+	for _, figure := range []string{p.worked(row), text.Cost(row.Usage.USD, row.Usage.Tokens())} {
 		if figure != "" && text.Width(right)+text.Width(figure)+3 <= max(p.width/2, p.width-text.Width(left)) {
 			right += " " + p.theme.Dim.Render(figure)
 		}
 	}
-	if all := text.Line(tags(row)); all != "" && text.Width(left)+text.Width(right)+6 < p.width {
-		left += " " + p.theme.Code.Render(all)
+	if row.Priority != "" && row.State != api.StateDone {
+		right += " " + p.theme.Code.Render(text.Cut(text.Line(row.Priority), 4))
+	}
+	for _, tag := range tags(row) {
+		if tag = text.Line(tag); text.Width(left+tag+right)+3 <= p.width {
+			left += " " + p.theme.Code.Render(tag)
+		}
 	}
 	return text.Spread(left, right+" ", p.width)
 }
@@ -108,13 +114,14 @@ func (p *Pane) worked(row *api.Row) string {
 	return text.Elapsed(worked)
 }
 
-// tags leaves out +agent, which every row has.
-func tags(row *api.Row) string {
-	var shown []string
+// tags puts +gate first, and leaves out +agent, which every row has.
+func tags(row *api.Row) (shown []string) {
 	for _, tag := range row.Tags {
-		if tag != taskw.TagAgent {
+		if tag == taskw.TagGate {
+			shown = slices.Insert(shown, 0, "+"+tag)
+		} else if tag != taskw.TagAgent {
 			shown = append(shown, "+"+tag)
 		}
 	}
-	return strings.Join(shown, " ")
+	return shown
 }

@@ -112,7 +112,7 @@ func (p *Pane) addFile(f *file) {
 	under := map[int][]*note{}
 	for _, n := range p.notesOn[f] {
 		at := slices.IndexFunc(f.lines, func(l line) bool { return l.after == n.line && (l.kind == added || l.kind == unchanged) })
-		if at == none || n.gone || folded {
+		if at == none || folded {
 			p.addNote(f, n, false)
 		} else {
 			under[at] = append(under[at], n)

@@ -60,6 +60,8 @@ func notesOf(t *theme.Theme, diff api.Diff) []note {
 func (n *note) where(inFile, atLine bool) string {
 	where := ""
 	switch {
+	case atLine && n.gone:
+		where = "line"
 	case atLine || n.path == "":
 		return ""
 	case inFile && n.line > 0:
@@ -70,7 +72,7 @@ func (n *note) where(inFile, atLine bool) string {
 		where = n.path
 	}
 	if n.gone {
-		return strings.TrimSpace(where + " is gone")
+		return strings.TrimSpace(where + " since changed")
 	}
 	return where
 }

@@ -134,8 +134,8 @@ func TestNotesSitWhereTheyBelong(t *testing.T) {
 	diff.Cut = true
 	p := show(diff, 90, 60)
 	Shows(t, p.Title()+p.View(), "+3 −3 · 3 open · 2 findings", "secret · /home/u/.netrc: was read", "blocker · review 2 · c.txt:3: untouched file",
-		"a.txt", "line 40 is gone: lost", "✗ disputed: it is right", "line 25: outside", "10 + line ten", "major · review 1: spell it", "✓ fixed: spelt", "line 11",
-		"42 + extra", "skips a test", "1 + new", "you: mine", "size limit", "!ignored")
+		"a.txt", "line 25: outside", "10 + line ten", "major · review 1: spell it", "✓ fixed: spelt", "line 11",
+		"40   line 41", "line since changed: lost", "✗ disputed: it is right", "42 + extra", "skips a test", "1 + new", "you: mine", "size limit", "!ignored")
 }
 
 func TestJumps(t *testing.T) {
