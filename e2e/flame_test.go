@@ -228,6 +228,25 @@ func TestTraceLive(t *testing.T) {
 	mentions(t, p.tw(0, "flame", "io.zst").stdout, "never.bin;write")
 }
 
+func TestFlamePaneFollowsAScriptedAgent(t *testing.T) {
+	t.Parallel()
+	need.Root(t)
+	p := newProject(t)
+	p.add("Fill a file")
+	p.write(p.home+"/.ssh/id_rsa", "not a key\n")
+	p.agent(`[ $PHASE = implement ] && { head -c 9000000 /dev/zero >big.bin; await more; cat ~/.ssh/id_rsa; summary; }`)
+	term := p.terminal(150, 40, "taskwarden run")
+	term.shows("Fill a file", "I/O · by time · 0 lost · whole task")
+	term.afterKeys("4 z b t", "./big.bin")
+	term.afterKeys("w", "this phase")
+	term.afterKeys("w", "last seconds", "./big.bin")
+	term.afterKeys("w", "./big.bin")
+	p.allow("more")
+	term.shows("~/.ssh/id_rsa ⚑")
+	term.afterKeys("t s", "Saved flame-1.svg")
+	mentions(t, p.read("flame-1.svg"), "big.bin", "⚑ all")
+}
+
 // BenchmarkTargetMillionPathGraphs measures the peak memory of each output, for a recording of a million paths.
 func BenchmarkTargetMillionPathGraphs(b *testing.B) {
 	const paths, batch, target = 1_000_000, 1000, 150

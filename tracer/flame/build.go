@@ -77,7 +77,7 @@ func (b builder) grow(f *Frame, stacks []stack) {
 	}
 	f.Children = make([]Frame, count)
 	flagged := 0
-	if f.Level >= Path && stacks[0].shown == f.text && b.flagged[stacks[0].Path] {
+	if f.Level >= Path && b.flags(f.text, stacks) {
 		flagged++
 	}
 	for i := range f.Children {
@@ -90,6 +90,16 @@ func (b builder) grow(f *Frame, stacks []stack) {
 		f.Figures, flagged, stacks = f.Plus(child.Figures), flagged+int(child.Flagged), stacks[size:]
 	}
 	f.Flagged = uint16(min(flagged, math.MaxUint16))
+}
+
+// flags reports whether a path is flagged itself, or was renamed or linked to one that is.
+func (b builder) flags(shown string, stacks []stack) bool {
+	for i := 0; i < len(stacks) && stacks[i].shown == shown; i++ {
+		if s := stacks[i]; b.flagged[s.Path] || s.Target != "" && b.flagged[s.Target] {
+			return true
+		}
+	}
+	return false
 }
 
 // next returns the child of f that the first stack belongs to, and how many stacks it holds.

@@ -94,6 +94,9 @@ func TestFilters(t *testing.T) {
 	renamed := sample("golangci-lint-v", 3, "/tmp/x", "rename", 100)
 	renamed.Target = "/etc/hosts"
 	profile.Samples = append(profile.Samples, renamed)
+	if all := frames(flame.Build(profile, flame.Options{Flagged: []string{"/etc/hosts"}})); all["golangci-lint-v (3) › /tmp/x"].Flagged != 1 {
+		t.Error("a rename onto a flagged path is not marked")
+	}
 	for _, c := range []struct {
 		filter flame.Filter
 		want   uint64
