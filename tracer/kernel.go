@@ -14,7 +14,7 @@ import (
 	"taskwarden/bpf"
 )
 
-// The ring is polled, faster while it fills. It holds about 80,000 calls on
+// The ring is polled, faster while it fills. It holds about 60,000 calls on
 // files that are new; calls on the same files take no room in it.
 const (
 	calmPoll    = 25 * time.Millisecond

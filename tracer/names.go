@@ -23,6 +23,7 @@ var fixedNames = [...]name{
 	{path: "(bad address)", kind: Anonymous},
 	{path: "(pipe)", kind: Pipe},
 	{path: "(socket)", kind: Socket},
+	{path: foldedName, kind: Other, partial: true},
 }
 
 var lostName = name{path: "(name lost)", kind: Anonymous, partial: true}

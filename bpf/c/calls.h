@@ -17,25 +17,38 @@ static __always_inline void label(struct totals *totals, struct thread *thread)
 	__builtin_memcpy(totals->comm, thread->comm, sizeof totals->comm);
 }
 
+// slot_for finds a call's slot, or the one that it is to take. With two places
+// for each tag, two busy kinds of call never evict each other.
+static __always_inline struct totals *slot_for(struct thread *thread, struct call *call, u64 *tag, u32 *index)
+{
+	*tag = mix(thread->process, thread->syscall << 32 | call->error << 1 | call->writes);
+	*tag = mix(mix(*tag, call->file), call->target);
+	u32 first = bpf_get_smp_processor_id() * SLOTS_PER_CPU + *tag % SLOTS_PER_CPU;
+	struct totals *slot = bpf_map_lookup_elem(&slots, &first);
+	*index = first;
+	if (!slot || slot->tag == *tag)
+		return slot;
+	u32 beside = first ^ 1;
+	struct totals *other = bpf_map_lookup_elem(&slots, &beside);
+	if (!other || (other->tag != *tag && other->used >= slot->used))
+		return slot;
+	*index = beside;
+	return other;
+}
+
 // add_up needs no lock and no atomic add: each CPU has its own slots, only the
 // exit hook writes them, and the kernel never runs a hook twice at once on a CPU.
 static __always_inline void add_up(struct thread *thread, struct call *call)
 {
-	u64 tag = mix(thread->process, thread->syscall << 32 | call->error << 1 | call->writes);
-	tag = mix(mix(tag, call->file), call->target);
-	u32 index = bpf_get_smp_processor_id() * SLOTS_PER_CPU + tag % SLOTS_PER_CPU;
-	struct totals *slot = bpf_map_lookup_elem(&slots, &index);
+	u64 tag;
+	u32 index;
+	struct totals *slot = slot_for(thread, call, &tag, &index);
+	if (slot && slot->tag != tag && call->file & HASHED && must_fold(thread)) {
+		call->file = ID_OTHER;
+		slot = slot_for(thread, call, &tag, &index);
+	}
 	if (!slot)
 		return;
-	if (slot->tag != tag) {
-		// With two places for each tag, two busy kinds of call never evict each other.
-		u32 beside = index ^ 1;
-		struct totals *other = bpf_map_lookup_elem(&slots, &beside);
-		if (other && (other->tag == tag || other->used < slot->used)) {
-			slot = other;
-			index = beside;
-		}
-	}
 	if (slot->tag != tag) {
 		if (slot->count && !send(slot, sizeof *slot)) {
 			COUNT_LOSS(thread->session, lost_calls);
@@ -127,6 +140,7 @@ int on_enter(u64 *context)
 	thread->lane = LANE_ENTER;
 	thread->file = ID_NONE;
 	thread->in_call = 1;
+	thread->keeps_name = rule->traits & WRITES || form == FORM_MMAP || form == FORM_CONNECT || form == FORM_EXEC;
 	// Reading the clock waits for all earlier loads, so it comes before the many below.
 	thread->started = bpf_ktime_get_ns();
 	if (form == FORM_FD || form == FORM_MMAP || form == FORM_CONNECT)
@@ -182,6 +196,7 @@ __noinline int finish(struct thread *thread, struct call *call, s64 result)
 		if (form == FORM_OPEN_HOW)
 			bpf_probe_read_user(&flags, sizeof flags, (void *)flags);
 		call->writes = (flags & (O_WRONLY | O_RDWR | O_CREAT | O_TRUNC)) != 0;
+		thread->keeps_name = call->writes;
 	}
 	// An open is booked on the file that it reached, past any symlinks.
 	if (!call->error && (form == FORM_OPEN || form == FORM_OPEN_HOW || form == FORM_NEW_FD))

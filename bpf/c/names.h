@@ -87,8 +87,11 @@ static __always_inline u64 path_id(struct thread *thread, u64 path)
 	u64 id = mix(mix(mix(salt + renames, mount), dentry), parent);
 	id = mix(id, GET(dentry, dentry, d_name.hash_len));
 	id = mix(id, GET(inode, inode, i_ino) ^ GET(inode, inode, i_generation) << 32) | HASHED;
-	if (KNOWN(id) != id)
+	if (KNOWN(id) != id) {
+		if (must_fold(thread))
+			return ID_OTHER;
 		send_walk(thread, id, mount, dentry);
+	}
 	return id;
 }
 
@@ -146,7 +149,7 @@ __noinline u64 text_id(struct thread *thread, s32 fd, u64 text, int how)
 	if (how & FROM_KERNEL ? bpf_probe_read_kernel(&first, 1, (void *)text) : bpf_probe_read_user(&first, 1, (void *)text))
 		return ID_BAD_ADDRESS;
 	u64 base = how & FROM_OLD_CWD && first != '/' ? thread->file : start_id(thread, fd, first == '/');
-	if (!first)
+	if (!first || base == ID_OTHER)
 		return base;
 	long size = how & FROM_KERNEL ? bpf_probe_read_kernel_str(s->text, PATH_MAX, (void *)text)
 				      : bpf_probe_read_user_str(s->text, PATH_MAX, (void *)text);
@@ -158,6 +161,8 @@ __noinline u64 text_id(struct thread *thread, s32 fd, u64 text, int how)
 	bpf_loop((u64)(size + 7) / 8, hash_word, &context, 0);
 	u64 id = s->hash | HASHED;
 	if (KNOWN(id) != id) {
+		if (must_fold(thread))
+			return ID_OTHER;
 		s->name = (struct name){.kind = RECORD_TEXT, .id = id, .base = base};
 		s->length = size - 1;
 		send_name(s, id);

@@ -6,7 +6,7 @@
 enum { RECORD_WALK = 1, RECORD_TEXT, RECORD_TOTALS, RECORD_CALL, RECORD_EXEC, RECORD_EXIT, RECORD_CONNECT };
 
 // Ids that need no name record. All others have their top bit set.
-enum { ID_NONE, ID_BAD_FD, ID_BAD_ADDRESS, ID_PIPE, ID_SOCKET };
+enum { ID_NONE, ID_BAD_FD, ID_BAD_ADDRESS, ID_PIPE, ID_SOCKET, ID_OTHER };
 
 enum { NAME_CUT = 1, NAME_DETACHED = 2 };
 
@@ -58,7 +58,8 @@ struct thread {
 	u64 task;
 	u64 process; // changes with each fork and exec
 	u32 session, pid, parent;
-	u8 phase, lane, in_call, unused;
+	u8 phase, lane, in_call;
+	u8 keeps_name; // the call changes a file or is an event
 	u64 syscall, started, file;
 	u64 args[8]; // from index 1, so that 0 can mean "no such argument"
 	u64 root_mount, root_dentry;
@@ -74,7 +75,7 @@ struct rule {
 	u8 fd, path, fd2, path2, open_flags, unused;
 };
 
-enum { SYSCALLS = 512, SESSIONS = 256, SLOTS_PER_CPU = 512, KNOWN_NAMES = 4096, ARGS_MAX = 16384 };
+enum { SYSCALLS = 512, SESSIONS = 256, SLOTS_PER_CPU = 512, KNOWN_NAMES = 4096, ARGS_MAX = 16384, RING_SIZE = 16 << 20 };
 
 // Set by the loader.
 const volatile struct rule rules[SYSCALLS];
@@ -137,13 +138,20 @@ struct {
 
 struct {
 	__uint(type, MAP_RINGBUF);
-	__uint(max_entries, 16 << 20);
+	__uint(max_entries, RING_SIZE);
 } ring SEC(".maps");
 
 // The reader polls: waking it would cost the traced process an interrupt.
 static __always_inline int send(void *record, u64 size)
 {
 	return bpf_ringbuf_output(&ring, record, size, NO_WAKEUP) == 0;
+}
+
+// When the reader falls behind, calls that only read give up their paths. They
+// then add up in a few slots, and leave the rest of the ring to the others.
+static __always_inline int must_fold(struct thread *thread)
+{
+	return !thread->keeps_name && bpf_ringbuf_query(&ring, RING_UNREAD) > RING_SIZE / 4 * 3;
 }
 
 static __always_inline struct scratch *scratch_of(struct thread *thread)

@@ -139,6 +139,7 @@ int on_exec(u64 *context)
 		return 0;
 	thread->phase = hide ? HIDDEN : TRACED;
 	thread->lane = LANE_EXEC;
+	thread->keeps_name = 1;
 	bpf_get_current_comm(thread->comm, sizeof thread->comm);
 	renew(thread);
 	*(volatile u64 *)&thread->file = (u64)program;

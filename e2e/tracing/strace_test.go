@@ -8,6 +8,7 @@ import (
 	"regexp"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/google/go-cmp/cmp"
 
@@ -55,6 +56,8 @@ func TestCountsEqualThoseOfStrace(t *testing.T) {
 		file := filepath.Join(dir, "tree", fmt.Sprint(i%7), fmt.Sprint(i%3), fmt.Sprint("file", i))
 		check(t, os.MkdirAll(filepath.Dir(file), 0o755))
 		check(t, os.WriteFile(file, []byte(strings.Repeat("line\n", i*20)), 0o644))
+		// git looks once more at a file that is as new as its index.
+		check(t, os.Chtimes(file, time.Time{}, time.Unix(1e9, 0)))
 	}
 	for name, script := range map[string]string{
 		"cp":  "cp -r ../tree copy",

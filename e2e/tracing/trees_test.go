@@ -187,12 +187,21 @@ func TestStuckSinkLosesNoCalls(t *testing.T) {
 	}
 }
 
-func TestCallsThatDoNotFitAreCountedAsLost(t *testing.T) {
+func TestWithTheReaderStopped(t *testing.T) {
 	need.Root(t)
-	const calls = 150_000
-	seen := call(t, command(scratch(t), caller(t), "-brief", workload(t), "overflow", strconv.Itoa(calls)))[0]
-	if got := sum(seen.Profile, "faccessat", "").Count; seen.Lost.Calls == 0 || got+seen.Lost.Calls != calls {
-		t.Errorf("%d calls recorded and %+v lost, of %d", got, seen.Lost, calls)
+	unread := func(reads, changes int) tracer.Profile {
+		return call(t, command(scratch(t), caller(t), "-brief", workload(t), "unread", strconv.Itoa(reads), strconv.Itoa(changes)))[0].Profile
+	}
+	p := unread(150_000, 5000)
+	if reads := sum(p, "faccessat", ""); reads.Count != 150_000 || p.Lost.Calls != 0 || p.Lost.Names == 0 {
+		t.Errorf("reads should lose only their paths: %d counted, lost %+v", reads.Count, p.Lost)
+	}
+	if changes := sum(p, "unlinkat", ""); changes.Count != 5000 || slices.ContainsFunc(p.Samples, func(s tracer.Sample) bool { return s.Writes && s.Kind != tracer.File }) {
+		t.Errorf("changes should keep their paths: %+v", p.Samples)
+	}
+	p = unread(0, 150_000)
+	if got := sum(p, "unlinkat", "").Count; p.Lost.Calls == 0 || got+p.Lost.Calls != 150_000 {
+		t.Errorf("what does not fit should be counted: %d calls recorded, lost %+v", got, p.Lost)
 	}
 }
 

@@ -40,11 +40,15 @@ TOOL(distinct)
 	}
 }
 
-// overflow COUNT is distinct while the parent, which reads the trace, is stopped.
-TOOL(overflow)
+// unread READS CHANGES runs while the parent, which reads the trace, is stopped.
+TOOL(unread)
 {
 	MUST(kill(getppid(), SIGSTOP));
 	distinct();
+	for (long i = atol(words[1]); i > 0; i--) {
+		sprintf(buffer, "gone/file-%07ld", i);
+		FAIL(ENOENT, unlinkat, AT_FDCWD, buffer, 0);
+	}
 	MUST(kill(getppid(), SIGCONT));
 }
 
