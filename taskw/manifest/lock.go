@@ -14,8 +14,6 @@ import (
 	"strings"
 	"time"
 
-	"golang.org/x/sys/unix"
-
 	"taskwarden/taskw/internal/rawjson"
 )
 
@@ -117,32 +115,25 @@ func (l Lock) during(ctx context.Context, write func(held func() bool) error) er
 	})
 }
 
-// await repeats an attempt while it fails with ErrLocked. Each runs under a
-// kernel lock on the folder, which keeps taskwarden's processes from taking
-// over the same expired lock; alone says that the file system granted it.
+// await repeats an attempt while it fails with ErrLocked, each time in our turn
+// among taskwarden's processes. The wait for that turn does not count towards
+// lockWait, so that twenty busy writers cannot starve one another.
 func (l Lock) await(ctx context.Context, attempt func(alone bool) error) error {
-	once := func() error {
-		folder, err := os.Open(filepath.Dir(l.path))
+	for waited := time.Duration(0); ; {
+		turn, err := takeTurn(ctx, filepath.Dir(l.path))
 		if err != nil {
-			return missing(err)
-		}
-		defer folder.Close()
-		err = unix.Flock(int(folder.Fd()), unix.LOCK_EX|unix.LOCK_NB)
-		if errors.Is(err, unix.EWOULDBLOCK) {
-			return fmt.Errorf("%w by another taskwarden process", ErrLocked)
-		}
-		// Closing is not enough while a child that is being started shares the descriptor.
-		defer func() { _ = unix.Flock(int(folder.Fd()), unix.LOCK_UN) }()
-		return attempt(err == nil)
-	}
-	for deadline := time.Now().Add(lockWait); ; {
-		err := once()
-		if !errors.Is(err, ErrLocked) || time.Now().After(deadline) {
 			return err
 		}
-		// Far more often than the protocol's 500 ms, and with no back-off, under which the longest waiter starves.
+		err = attempt(turn.alone)
+		turn.end()
+		if !errors.Is(err, ErrLocked) || waited >= lockWait {
+			return err
+		}
+		// Far more often than the protocol's 500 ms, as a landing may be waiting.
+		began := time.Now()
 		select {
-		case <-time.After(time.Millisecond + rand.N(20*time.Millisecond)):
+		case <-time.After(10*time.Millisecond + rand.N(20*time.Millisecond)):
+			waited += time.Since(began)
 		case <-ctx.Done():
 			return fmt.Errorf("%w: %w", err, ctx.Err())
 		}
@@ -163,7 +154,7 @@ func (l Lock) take(agentID string, pid int, alone bool) error {
 	switch {
 	case holder == nil:
 		err = create(l.path, content)
-	// A live Queue would hold the kernel's lock too, so a writer's lock is now a dead one's.
+	// A live Queue would have the turn too, so a writer's lock is now a dead one's.
 	case holder.AgentID == agentID, holder.Expired(), alone && strings.HasPrefix(holder.AgentID, writerPrefix):
 		err = replace(l.path, content, func() error {
 			if now, _ := l.Holder(); now == nil || now.AgentID != holder.AgentID || !now.AcquiredAt.Equal(holder.AcquiredAt) {

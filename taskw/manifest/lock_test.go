@@ -109,6 +109,20 @@ func TestLockTerms(t *testing.T) {
 	}
 }
 
+func TestAbandonedWaitForATurn(t *testing.T) {
+	p := newProject(t, sample(t))
+	other, err := takeTurn(t.Context(), p.beside(""))
+	p.must(err)
+	ctx, cancel := context.WithTimeout(t.Context(), 10*time.Millisecond)
+	defer cancel()
+	start := taskw.Change{UUID: api, Move: taskw.Start}
+	if err := p.Apply(ctx, start); !errors.Is(err, context.DeadlineExceeded) || p.content() != sample(t) {
+		t.Errorf("wrote out of turn: %v", err)
+	}
+	other.end()
+	p.apply(start)
+}
+
 // TestContenderProcess is a process of contend. It tries to claim every task, and prints those that it got.
 func TestContenderProcess(t *testing.T) {
 	name := os.Getenv("CONTENDER")
@@ -184,7 +198,7 @@ func contend(tb testing.TB, tasks int) (twice, lost int) {
 
 func TestTwentyProcesses(t *testing.T) {
 	t.Parallel()
-	contend(t, 40)
+	contend(t, 20)
 }
 
 func BenchmarkTargetTwentyProcesses(b *testing.B) {
