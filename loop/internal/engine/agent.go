@@ -45,7 +45,9 @@ func (e *Engine) consult(ctx context.Context, a assignment) error {
 	if limit := e.policy().Budget.Time; limit > 0 {
 		defer time.AfterFunc(limit-a.Spent(time.Now()).Time, func() { stop(errBudget) }).Stop()
 	}
+	covered := e.expose(ctx, rules)
 	outcome := a.actor.Run(ctx, request, spawner{w.keeper, rules, watch.trace}, watch.say)
+	covered()
 	ran := e.interpret(ctx, a, outcome)
 	stop(nil)
 	watching.Wait()

@@ -144,6 +144,7 @@ func (e *Engine) tryCheck(ctx context.Context, w *worker, round checkRound, chec
 		limited, cancel = context.WithTimeout(ctx, timeout)
 	}
 	defer cancel()
+	defer e.expose(ctx, rules)()
 	began := time.Now()
 	exit, err := run.execute(limited, w, []string{"sh", "-c", check.Run}, nil, log)
 	result.Took, result.Passed = time.Since(began), exit.Code == 0 && !exit.Stopped

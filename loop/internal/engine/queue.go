@@ -35,6 +35,8 @@ type queueSync struct {
 	// refused keeps why writes can never be made, for those who wait on them.
 	refused  map[string]error
 	lastRead time.Time
+	// exposed counts the children that run with nothing to keep them from the queue.
+	exposed int
 }
 
 func newQueueSync() queueSync {
@@ -118,8 +120,9 @@ func (e *Engine) readAfter(ctx context.Context, since time.Time) error {
 	}
 	e.mu.Lock()
 	defer e.mu.Unlock()
-	err := e.reconcile(board)
+	before, err := e.board, e.reconcile(board)
 	e.board, e.queue.lastRead = board, began
+	err = errors.Join(err, e.closeGates(before))
 	delete(e.news.warnings, "queue")
 	e.news.changed(true)
 	e.tick()
