@@ -6,6 +6,8 @@ type NewTask struct {
 	Tags        []string `json:"tags,omitempty"`
 	Depends     []string `json:"depends,omitempty"`
 	Priority    string   `json:"priority,omitempty"`
+	// Run is a shell command for pueue that does the task in place of an agent.
+	Run string `json:"run,omitempty"`
 }
 
 // Message is text for a task.

@@ -11,6 +11,9 @@ import (
 	"taskwarden/taskw"
 )
 
+// delegatedNote keeps a delegated item in scope, though it is for no agent.
+const delegatedNote = taskw.OwnPrefix + "delegated from the inbox"
+
 // Capture files text in the inbox, under no project and for no agent.
 func Capture(id, text string, now time.Time) taskw.Change {
 	return taskw.Change{UUID: id, Create: &taskw.Task{
@@ -101,7 +104,7 @@ func (d Triage) Changes(item taskw.Task, queue taskw.Snapshot, project string, n
 			return nil, errors.New("the date to follow up has passed; name one in the future")
 		}
 		change.Project, change.Wait, change.AddTags = &target, &until, []string{taskw.TagWaiting}
-		change.Annotate = []string{fmt.Sprintf("Delegated to %s: %s", who, cmp.Or(OneLine(d.What, 1000), item.Description))}
+		change.Annotate = []string{fmt.Sprintf("Delegated to %s: %s", who, cmp.Or(OneLine(d.What, 1000), item.Description)), delegatedNote}
 	case Split:
 		if target == project && d.Project == "" {
 			name := words(item.Description)

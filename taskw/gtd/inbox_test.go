@@ -42,6 +42,7 @@ func TestTriageChoices(t *testing.T) {
 	}
 	delegated := triage(t, item, Triage{Choice: Delegate, Who: "the printer", What: "a proof"})[0]
 	equal(t, "note", delegated.Annotations[0].Text, "Delegated to the printer: a proof")
+	equal(t, "still in scope", shop.Covers(delegated), true)
 	equal(t, "wait", delegated.Wait, time.Date(2026, 3, 17, 0, 0, 0, 0, time.UTC))
 }
 

@@ -18,7 +18,7 @@ const (
 )
 
 // Scope says which tasks a rule may count and change: by default the project's
-// +agent tasks, its inbox and its lessons.
+// +agent tasks, its lessons, its inbox and what was delegated from there.
 type Scope struct {
 	Project string
 	// Mine adds the tasks without +agent.
@@ -39,7 +39,7 @@ func (s Scope) Covers(t taskw.Task) bool {
 	case t.Has(taskw.TagInbox):
 		return here || t.Project == ""
 	}
-	return here && (s.Mine || t.Has(taskw.TagAgent))
+	return here && (s.Mine || t.Has(taskw.TagAgent) || t.Has(taskw.TagWaiting) && t.Annotated(delegatedNote))
 }
 
 // Pending returns the tasks in the scope that are pending and meet the test.

@@ -30,7 +30,7 @@ func Fits(t taskw.Task, brainpower string, estimate int) bool {
 func RuleOfThree(tasks []taskw.Task, project string, now time.Time) []string {
 	g := newGraph(tasks)
 	ready := Scope{Project: project}.Pending(tasks, func(t taskw.Task) bool {
-		return t.Has(taskw.TagAgent) && t.In(project) && !g.blocked[t.UUID] && !asleep(t, now) &&
+		return t.Has(taskw.TagAgent) && t.In(project) && !g.blocked[t.UUID] && !asleep(t, now) && (t.Run == "" || !t.Has(string(Error))) &&
 			!slices.ContainsFunc([]string{taskw.TagInbox, taskw.TagWaiting, taskw.TagThink}, t.Has)
 	})
 	class := func(t taskw.Task) int {

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"time"
 
+	"taskwarden/loop/api"
 	"taskwarden/loop/internal/cycle"
 	"taskwarden/loop/internal/pueue"
 	"taskwarden/taskw"
@@ -48,4 +49,16 @@ func (e *Engine) command(ctx context.Context, a assignment) error {
 		e.complain("pueue", daemon.Kill(killing, id))
 	}
 	return err
+}
+
+// withCommand makes a gate name the command that approving it would run. The caller holds mu.
+func (e *Engine) withCommand(job *cycle.Job, hold *api.Hold) *api.Hold {
+	if hold == nil || hold.Reason != api.HoldGateStart || e.board == nil {
+		return hold
+	}
+	named := *hold
+	if task := e.board.Task(job.Task); task != nil && task.Run != "" {
+		named.Why += " It runs, without a sandbox: " + task.Run
+	}
+	return &named
 }

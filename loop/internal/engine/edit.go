@@ -29,7 +29,7 @@ func checkText(what, text string) error {
 
 // draft turns a request into one of this project's tasks for agents.
 func (e *Engine) draft(ctx context.Context, request api.NewTask) (taskw.Task, error) {
-	task := taskw.Task{Description: request.Description, Project: e.Name, Tags: []string{taskw.TagAgent}, Entry: time.Now()}
+	task := taskw.Task{Description: request.Description, Project: e.Name, Tags: []string{taskw.TagAgent}, Entry: time.Now(), Run: request.Run}
 	if err := checkText("description", request.Description); err != nil {
 		return task, err
 	}

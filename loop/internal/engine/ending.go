@@ -68,7 +68,7 @@ func (e *Engine) verdictOnRun(held []*cycle.Job, blocked []string) cycle.RunEnde
 	case len(held) > 0 || len(blocked) > 0 && len(r.options.IDs) > 0:
 		exit = api.ExitPerson
 	}
-	if ours {
+	if ours || r.broken > 0 {
 		exit = api.ExitPerson
 	}
 	tally := []string{fmt.Sprintf("%d done", e.state.Run.Done)}

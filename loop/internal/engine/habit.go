@@ -2,6 +2,7 @@ package engine
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"strings"
 	"time"
@@ -79,7 +80,10 @@ func (e *Engine) keepHabits() {
 		case <-e.life.Done():
 			return
 		case <-beat:
-			_, err := e.habits.CheckVitality(e.life)
+			vitality, err := e.habits.CheckVitality(e.life)
+			if err == nil && len(vitality.Warnings) > 0 {
+				err = errors.New(vitality.Message + " " + strings.Join(vitality.Warnings, "; "))
+			}
 			e.complain("vitality", err)
 		}
 	}
@@ -87,7 +91,11 @@ func (e *Engine) keepHabits() {
 
 // wakeHabits does what is due at the start of a run. The caller holds mu.
 func (e *Engine) wakeHabits() {
-	if handoff, _ := e.habits.Wake(); handoff != "" {
+	handoff, err := e.habits.Wake()
+	if err != nil {
+		e.warn("habits", "habits: "+err.Error())
+	}
+	if handoff != "" {
 		e.emit(api.Event{Kind: api.EventStep, Text: handoff})
 	}
 	e.later(func(ctx context.Context) error {
@@ -96,14 +104,22 @@ func (e *Engine) wakeHabits() {
 	})
 }
 
-// staleGate says why no new work may start, or is "". The caller holds mu.
-func (e *Engine) staleGate() string {
-	settings := e.config().Habits
-	old := gtd.Old(e.board.Tasks, gtd.Scope{Project: e.Name}, time.Now(), settings)
-	if len(old) <= settings.StaleLimit {
-		return ""
+// steerByHabits brings the stale gate and the day's three up to date, as a run may
+// last for weeks. It returns when they change by themselves. The caller holds mu.
+func (e *Engine) steerByHabits(r *run, now time.Time) (wake time.Time) {
+	if !r.options.IgnoreStale {
+		r.stale = gtd.Stale(e.board.Tasks, e.Name, now, e.config().Habits).Why
 	}
-	return fmt.Sprintf("%d pending tasks are older than %d days, so no new work starts; run `taskwarden triage --stale`, or pass --ignore-stale", len(old), settings.StaleDays)
+	if !r.options.RuleOf3 || len(r.options.IDs) > 0 {
+		return wake
+	}
+	if !now.Before(r.nextThree) {
+		r.nextThree, _ = gtd.ParseDate("tomorrow", now)
+		if err := e.selectTasks(r); err != nil {
+			e.warn("habits", "habits: "+err.Error())
+		}
+	}
+	return r.nextThree
 }
 
 // observeHabits keeps the session state, the lessons and Timewarrior in step with a job. The caller holds mu.
@@ -129,7 +145,7 @@ func (e *Engine) observeHabits(job *cycle.Job, fact cycle.Fact) {
 		e.later(func(context.Context) error { return e.habits.ClearFocus(task.UUID) })
 	case fact.Checked != nil:
 		for _, check := range failures(fact.Checked.Checks) {
-			learn(gtd.Error, check.Command+"\n"+check.Excerpt)
+			learn(gtd.Error, "The check `"+gtd.OneLine(check.Command, 200)+"` failed\n"+check.Excerpt)
 		}
 	case fact.Commented != nil:
 		var texts []string
@@ -145,19 +161,23 @@ func (e *Engine) observeHabits(job *cycle.Job, fact cycle.Fact) {
 	}
 }
 
-// track gives Timewarrior the job's last unbroken stretch of work. The caller holds mu.
+// track gives Timewarrior each unbroken stretch of the job's work. The caller holds mu.
 func (e *Engine) track(job *cycle.Job, task taskw.Task) {
 	// Spans this close together belong to one stretch.
 	const gap = time.Minute
-	n := len(job.Timeline)
-	if n == 0 || job.Timeline[n-1].End.IsZero() {
-		return
+	var stretches []api.Span
+	for _, span := range job.Timeline {
+		if n := len(stretches); span.End.IsZero() {
+			continue
+		} else if n > 0 && span.Start.Sub(stretches[n-1].End) < gap {
+			stretches[n-1].End = span.End
+		} else {
+			stretches = append(stretches, span)
+		}
 	}
-	start, end := job.Timeline[n-1].Start, job.Timeline[n-1].End
-	for i := n - 2; i >= 0 && start.Sub(job.Timeline[i].End) < gap; i-- {
-		start = job.Timeline[i].Start
+	for _, stretch := range stretches {
+		e.later(func(ctx context.Context) error { return e.habits.Track(ctx, task, stretch.Start, stretch.End) })
 	}
-	e.later(func(ctx context.Context) error { return e.habits.Track(ctx, task, start, end) })
 }
 
 func focusOf(job *cycle.Job, task taskw.Task) habit.Focus {

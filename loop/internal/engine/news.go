@@ -150,6 +150,7 @@ func (e *Engine) narrate(job *cycle.Job, fact cycle.Fact) {
 	case fact.Ended != nil:
 		event.Kind, event.Step, event.Text = api.EventResult, last.Step, fmt.Sprintf("%s: %s", last.Step, fact.Ended.Result)
 	case fact.Held != nil:
+		fact.Held = e.withCommand(job, fact.Held)
 		event.Kind, event.Hold, event.Text = api.EventHeld, fact.Held, fmt.Sprintf("held (%s): %s", fact.Held.Reason, fact.Held.Why)
 		if fact.Held.Since.Equal(fact.At) {
 			kind := map[bool]string{true: "gate", false: "held"}[strings.HasPrefix(string(fact.Held.Reason), "gate")]

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"time"
 
 	"taskwarden/loop/api"
 	"taskwarden/loop/internal/config"
@@ -31,6 +32,10 @@ type run struct {
 	greenBase bool
 	// stale keeps new work from starting, and says why.
 	stale string
+	// nextThree is when the rule of three picks again.
+	nextThree time.Time
+	// broken counts the tasks whose command has failed.
+	broken int
 	// lastLook says that the queue was read once more when nothing was left.
 	lastLook bool
 
@@ -47,6 +52,9 @@ func (r *run) observe(job *cycle.Job, fact cycle.Fact) {
 		delete(r.seated, job.ID)
 		delete(r.touched, job.ID)
 		r.lastLook = false
+	}
+	if fact.Closed != nil && fact.Closed.Outcome == api.Failed && job.Kind == api.KindCommand {
+		r.broken++
 	}
 	// A task that was split waits for its parts, and is then due again.
 	if fact.Closed != nil && !fact.Closed.Done && job.Proposal == nil {
@@ -143,13 +151,8 @@ func (e *Engine) selectTasks(r *run) error {
 		}
 		r.selection.Keys = append(r.selection.Keys, t.key)
 	}
-	if _, err := e.priority(o.Priority); err != nil {
-		return err
-	}
-	if !o.IgnoreStale {
-		r.stale = e.staleGate()
-	}
-	return nil
+	_, err := e.priority(o.Priority)
+	return err
 }
 
 func (e *Engine) signalRun(ctx context.Context, signal api.Signal) (api.Receipt, error) {

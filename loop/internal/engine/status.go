@@ -157,7 +157,7 @@ func (e *Engine) taskRow(task *taskw.Task, state api.State, obstacle schedule.Ob
 func (e *Engine) jobRow(floor schedule.Floor, job *cycle.Job) api.Row {
 	row := api.Row{
 		Key: schedule.Key(job), Label: e.label(job), Title: job.Title, State: api.StateReady,
-		Job: job.ID, Phase: phase(job), Hold: job.Hold, Worked: job.Worked(), Usage: job.Usage,
+		Job: job.ID, Phase: phase(job), Hold: e.withCommand(job, job.Hold), Worked: job.Worked(), Usage: job.Usage,
 	}
 	task := e.board.Task(job.Task)
 	if task != nil {

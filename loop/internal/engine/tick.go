@@ -30,6 +30,7 @@ func (e *Engine) tick() {
 	wake := r.options.Until
 	e.enforceLimits(now)
 	if r.ending == nil && r.state != api.RunPaused {
+		wake = schedule.Earliest(wake, e.steerByHabits(r, now))
 		wake = schedule.Earliest(wake, e.admit(now))
 		waiting := e.launchPending(now)
 		wake = schedule.Earliest(wake, waiting)

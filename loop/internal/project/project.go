@@ -51,7 +51,8 @@ func (h *Home) Open(ctx context.Context) (*Project, error) {
 		p.Queue, p.QueueKind = p.Manifest, config.QueueManifest
 		return p, err
 	}
-	p.Warrior, err = warrior.Open(ctx, warrior.Options{Env: proc.Environ()})
+	// Timewarrior's hook would stop the user's timer whenever we start a task, so it gets a database of its own.
+	p.Warrior, err = warrior.Open(ctx, warrior.Options{Env: append(proc.Environ(), "TIMEWARRIORDB="+p.Path("hook-timew"))})
 	if errors.Is(err, warrior.ErrAbsent) && p.QueueKind == "" {
 		return nil, ErrNoQueue
 	}

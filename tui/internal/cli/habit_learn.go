@@ -15,10 +15,10 @@ func learnCommand() *cobra.Command {
 	var h habit
 	var accept bool
 	cmd := h.withReach(&cobra.Command{
-		Use:   "learn [--error|--learning|--featreq TEXT]",
+		Use:   "learn [[--error|--learning|--featreq] TEXT]",
 		Short: "File a lesson, or list the lessons",
 		Long: "Learn files a lesson under Internal.Learnings, for this repository. Agents may call it too.\n" +
-			"A lesson reaches later prompts once you accept it. Without flags, learn lists the lessons.",
+			"A lesson reaches later prompts once you accept it. Without TEXT, learn lists the lessons.",
 		Example: "  taskwarden learn --learning \"Prices are whole cents\" --accept\n  taskwarden learn promote 31 --to AGENTS.md",
 	})
 	flags := cmd.Flags()
@@ -32,6 +32,10 @@ func learnCommand() *cobra.Command {
 			if flag := flags.Lookup(string(kind)); flag.Changed {
 				lessons = append(lessons, api.Lesson{Kind: kind, Text: strings.Join(append([]string{flag.Value.String()}, args...), " ")})
 			}
+		}
+		// A single word is more likely a mistyped subcommand than a lesson.
+		if words := strings.Join(args, " "); len(lessons) == 0 && strings.Contains(words, " ") {
+			lessons = append(lessons, api.Lesson{Kind: gtd.Learning, Text: words})
 		}
 		switch {
 		case len(lessons) == 0 && len(args) == 0 && !accept:
