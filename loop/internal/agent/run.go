@@ -97,10 +97,17 @@ func (c configured) spec(req Request) (proc.Spec, error) {
 	return proc.Spec{
 		Argv:        slices.Concat(wrapper, c.settings.Command, l.args),
 		Dir:         req.Dir,
-		Env:         slices.Concat(proc.Environ(), env, l.env, req.Env),
+		Env:         slices.Concat(c.environ(), env, l.env, req.Env),
 		Stdin:       strings.NewReader(req.Prompt),
 		IdleTimeout: req.IdleTimeout,
 	}, nil
+}
+
+// environ keeps a CLI from asking the user's tmux about a pane that it does not have.
+func (c configured) environ() []string {
+	return slices.DeleteFunc(proc.Environ(), func(entry string) bool {
+		return c.adapter != &command && (strings.HasPrefix(entry, "TMUX=") || strings.HasPrefix(entry, "TMUX_PANE="))
+	})
 }
 
 func newRun(a *adapter, req Request, emit func(api.Entry), stop func()) *run {

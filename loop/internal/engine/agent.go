@@ -62,7 +62,7 @@ func (e *Engine) consult(ctx context.Context, a assignment) error {
 		watch.say(api.Entry{Kind: api.EntryLog, Failed: true, Text: fmt.Sprintf("%s: %s\n", ran.Trouble, ran.Detail)})
 	}
 	if ran.Trouble == cycle.LoggedOut {
-		e.failRun(api.ExitPerson, a.actor.key+": "+ran.Detail)
+		e.failRun(api.ExitPerson, ran.Detail)
 	}
 	return e.record(a.ID, ran)
 }
