@@ -66,6 +66,10 @@ func (e *Engine) land(ctx context.Context, a assignment) error {
 // resumeLanding finishes the landing of a commit that is already made, if that can still be done.
 func (e *Engine) resumeLanding(ctx context.Context, a assignment) (done bool, err error) {
 	landed, err := e.Repo.Contains(ctx, e.landingBranch(a), a.Commit)
+	if landed && e.config().Land == config.LandFastForward {
+		// This clears away the locks of a merge that was killed at its very end.
+		e.complain("landing", e.Repo.Land(ctx, a.Branch, a.Base, a.Commit, e.liveFiles()...))
+	}
 	if err == nil && !landed && a.Task != "" && e.config().Land == config.LandFastForward {
 		// The user may have amended or rebased it since.
 		var found string

@@ -14,6 +14,7 @@ import (
 	"github.com/bmatcuk/doublestar/v4"
 
 	"taskwarden/loop/internal/config"
+	"taskwarden/loop/internal/schedule"
 )
 
 // provision copies the user's ignored files and runs the setup commands, when
@@ -109,4 +110,25 @@ func copyFile(from fs.FS, to *os.Root, name string, info fs.FileInfo) error {
 	}
 	_, err = io.Copy(copy, source)
 	return errors.Join(err, copy.Close(), to.Chtimes(name, info.ModTime(), info.ModTime()))
+}
+
+// withoutCopies keeps the user's ignored files out of a tree, even if an agent has stopped ignoring them.
+func (e *Engine) withoutCopies(ctx context.Context, tree, base string) (string, error) {
+	patterns := e.config().Workspace.Copy
+	if len(patterns) == 0 {
+		return tree, nil
+	}
+	changed, err := e.Repo.ChangedFiles(ctx, base, tree)
+	for _, file := range changed {
+		if _, missing := os.Lstat(filepath.Join(e.Top, file)); missing != nil || schedule.Overlap([]string{file}, patterns) == "" {
+			continue
+		}
+		if _, err := e.Repo.ReadFile(ctx, base, file); !errors.Is(err, fs.ErrNotExist) {
+			continue
+		}
+		if tree, err = e.Repo.WithFileFrom(ctx, tree, file, base); err != nil {
+			return "", err
+		}
+	}
+	return tree, err
 }

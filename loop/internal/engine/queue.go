@@ -287,6 +287,10 @@ func (e *Engine) settleQueue() error {
 		if err := e.flush(ctx); err != nil {
 			return fmt.Errorf("the queue is behind the ledger, and the next command tries again: %w", err)
 		}
+		if !e.outwaitUser(ctx) {
+			// The writes stay owed, and the next command looks at them again.
+			return nil
+		}
 		e.mu.Lock()
 		for id := range e.queue.sent {
 			e.queue.sent[id] = time.Time{}
@@ -297,4 +301,12 @@ func (e *Engine) settleQueue() error {
 		}
 	}
 	return nil
+}
+
+// outwaitUser reports whether the user's commands that could still overwrite our writes have ended.
+func (e *Engine) outwaitUser(ctx context.Context) bool {
+	// Longer than this, it is waiting for its user.
+	ctx, cancel := context.WithTimeout(ctx, 2*time.Second)
+	defer cancel()
+	return e.Warrior == nil || e.Warrior.Outwait(ctx) == nil
 }

@@ -104,6 +104,9 @@ func (e *Engine) snapshot(ctx context.Context, w *worker, job *cycle.Job) (strin
 	if tree, err = e.withoutBookkeeping(ctx, tree, job.BaseTree); err != nil {
 		return "", err
 	}
+	if tree, err = e.withoutCopies(ctx, tree, job.BaseTree); err != nil {
+		return "", err
+	}
 	return tree, e.keep(ctx, job, tree)
 }
 
