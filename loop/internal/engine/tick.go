@@ -101,6 +101,9 @@ func (e *Engine) floor(now time.Time) schedule.Floor {
 	f := schedule.Floor{Board: e.board, State: e.state, Now: now, Rules: e.config().Together, Next: e.next}
 	if r := e.run; r != nil {
 		f.Selection, f.Seated, f.Workers, f.Touched, f.Skipped = r.selection, r.seated, r.options.Parallel, r.touched, r.skipped
+		if r.options.RuleOf3 {
+			f.Next = slices.Concat(e.next, r.selection.Keys)
+		}
 	}
 	return f
 }
