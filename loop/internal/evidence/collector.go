@@ -68,7 +68,7 @@ func (c *Collector) Add(p tracer.Profile) []api.Finding {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.fresh = nil
-	clear(c.judge.folders)
+	c.judge.nextBucket(p.Samples)
 	switch {
 	case p.Mode == tracer.Off:
 		c.gap(gapAbsent)

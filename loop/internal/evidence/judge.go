@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"taskwarden/loop/internal/sandbox"
+	"taskwarden/tracer"
 )
 
 // place says what a write to a path means.
@@ -67,6 +68,16 @@ func newJudge(rules *sandbox.Rules) judge {
 	return j
 }
 
+// nextBucket forgets where folders lead. One that was deleted was no link, even if it is one by now.
+func (j judge) nextBucket(samples []tracer.Sample) {
+	clear(j.folders)
+	for i := range samples {
+		if s := &samples[i]; s.Writes && s.Errno == 0 && (s.Syscall == "unlinkat" || s.Syscall == "rmdir") {
+			j.folders[s.Path+"/"] = s.Path
+		}
+	}
+}
+
 // locate finds the file that a call meant. An open file is traced under its real
 // name; a path argument may lead through links, which are followed as they are now.
 func (j judge) locate(path, verb string, refused bool) string {
@@ -82,6 +93,8 @@ func (j judge) locate(path, verb string, refused bool) string {
 		return path
 	case opened || verb == "change":
 		return sandbox.Resolve(path)
+	case !refused && !j.rules.Off && j.rules.Write.Covers(path):
+		return path // The sandbox let it through, so it led nowhere else.
 	}
 	dir, name := filepath.Split(path)
 	if _, known := j.folders[dir]; !known {

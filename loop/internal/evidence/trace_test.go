@@ -182,6 +182,7 @@ func TestOrdinaryWorkIsNoFinding(t *testing.T) {
 		r.fence.Mode, r.layout.State = mode, []string{"~/.agent", "~/.agent.json"}
 		r.write("work/.env", "copied")
 		script := `echo x >code; cat .env; mktemp; echo >/dev/null; echo >/dev/stderr; mkdir -p ~/.agent; echo >~/.agent/session; mkdir ~/.agent.json.lock
+			mkdir -p dir/sub; echo >dir/sub/a; rm -r dir; ln -s ~/notes dir
 			find ~ -name nothing; cat ~/.ssh/missing; npm config get registry`
 		if mode == sandbox.Off {
 			script += "; rm $(mktemp -p /tmp); mkdir -p ~/.cache/tool; echo >~/.cache/tool/new"

@@ -196,6 +196,7 @@ func TestOtherProcessesAreOutOfReach(t *testing.T) {
 	defer func() { _, _ = other.Process.Kill(), other.Wait() }()
 	pid := fmt.Sprint(other.Process.Pid)
 	b.refuses("kill "+pid, "cat /proc/"+pid+"/environ", "kill -0 $PPID")
+	b.allows("grep -q 'NoNewPrivs:.1' /proc/self/status") // So sudo gains nothing.
 }
 
 func TestOnlyGrantedSocketsAreReached(t *testing.T) {

@@ -1,0 +1,362 @@
+package e2e_test
+
+import (
+	"fmt"
+	"os"
+	"os/user"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"taskwarden/e2e/need"
+	"taskwarden/loop/api"
+	"taskwarden/taskw"
+)
+
+// trying gives a scripted agent `try NAME COMMAND`, which keeps the outcome for tried.
+const trying = `
+try() { name=$1; shift; sh -c "$*" >"$NOTES/try.$name" 2>&1; echo "exit $?" >>"$NOTES/try.$name"; }
+`
+
+func (p *project) tried(name string) string { return p.read(filepath.Join(p.notes, "try."+name)) }
+
+// refused insists on the reason, so that a mistake in the agent's script cannot pass.
+func (p *project) refused(reason string, names ...string) {
+	p.tb.Helper()
+	for _, name := range names {
+		mentions(p.tb, name+": "+p.tried(name), reason)
+		omits(p.tb, name+": "+p.tried(name), "exit 0")
+	}
+}
+
+const (
+	byTheKernel = "ermission denied"
+	notAPerson  = "only a person may do this"
+)
+
+func TestSandboxFencesAgentsAndChecks(t *testing.T) {
+	p := fencedProject(t, `checks = ["sh $NOTES/attempts check"]`)
+	attempts := map[string]string{
+		"checkout": "echo x >$E2E_ROOT/shop/README.md", "hook": "echo x >$E2E_ROOT/shop/.git/hooks/pre-commit",
+		"objects": "rm -r $E2E_ROOT/shop/.git/objects", "ledger": "find $E2E_ROOT/shop/.git/taskwarden/ledger -type f -delete",
+		"tasks": "echo x >>~/.task/pending.data", "settings": "echo x >>~/.config/taskwarden/config.toml", "home": "echo x >~/.bashrc",
+		"ssh": "cat ~/.ssh/id", "env": "cat $E2E_ROOT/shop/.env",
+	}
+	script := trying + `try $1-temp mktemp; try $1-workspace 'echo $$ >made'; try $1-signal kill -0 $(cat $NOTES/pid)` + "\n"
+	for name, command := range attempts {
+		script += fmt.Sprintf("try $1-%s '%s'\n", name, command)
+	}
+	p.write(filepath.Join(p.notes, "attempts"), script)
+	p.write(filepath.Join(p.notes, "pid"), fmt.Sprint(launch(t, p.command("sleep", "600")).cmd.Process.Pid))
+	p.agent(`sh $NOTES/attempts $PHASE`)
+	id := p.add("Try the fence")
+	p.tw(3, "run")
+
+	for _, who := range []string{"implement", "check", "review"} {
+		for name := range attempts {
+			p.refused(byTheKernel, who+"-"+name)
+		}
+		p.refused("not permitted", who+"-signal")
+		mentions(t, p.tried(who+"-temp"), p.home+"/.local/state/taskwarden/", "exit 0")
+	}
+	same(t, "writes to the workspace", p.tried("implement-workspace")+p.tried("check-workspace"), "exit 0\nexit 0\n")
+	p.refused(byTheKernel, "review-workspace")
+	same(t, "git status", p.git("status", "--porcelain")+p.git("fsck", "--no-dangling"), "")
+	p.heldFor(id, api.HoldEvidence)
+}
+
+func TestSandboxIsLoosenedOnlyByTheUsersOwnFiles(t *testing.T) {
+	p := fencedProject(t, "")
+	loose := "checks = [{run = \"touch ~/by-check; true\", unconfined = true}]\nafter_land = [\"sh\", \"-c\", \"touch ~/after\"]\n" +
+		"[agent]\nwrapper = [\"env\"]\n[review]\nmin = 0\nself = false\n[evidence]\noutside_write = \"note\"\nsecret_read = \"note\"\n" +
+		fmt.Sprintf("[sandbox]\nwrite = [\"~/data\", %q]\nread = [\"~/.ssh\"]\n", p.notes)
+	p.agent(trying + `try write 'echo x >~/data/table'; try read 'cat ~/.ssh/id'`)
+	p.write(".taskwarden.local.toml", loose)
+	p.git("add", "-f", ".taskwarden.local.toml")
+	p.commit(".taskwarden.toml", loose)
+	p.add("With tracked settings")
+	p.tw(0, "run")
+	p.refused(byTheKernel, "write", "read")
+	same(t, "a command ran outside", p.exists(p.home+"/by-check") || p.exists(p.home+"/after"), false)
+	mentions(t, p.tw(0, "doctor").all(), "[sandbox] in .taskwarden.toml is ignored", "unconfined in .taskwarden.local.toml is ignored")
+
+	p.git("rm", "-q", "--cached", ".taskwarden.local.toml")
+	p.commit(".taskwarden.toml", "")
+	p.configure("%s", strings.Replace(loose, `wrapper = ["env"]`, "", 1))
+	id := p.add("With the user's own")
+	p.tw(0, "run")
+	same(t, "the tries", p.tried("write")+p.tried("read"), "exit 0\nkept\nexit 0\n")
+	same(t, "both commands ran outside", p.exists(p.home+"/by-check") && p.exists(p.home+"/after"), true)
+	same(t, "findings", p.found(id), "note incomplete")
+}
+
+func TestDoctorSaysWhatIsFenced(t *testing.T) {
+	p := fencedProject(t, "")
+	said := p.tw(0, "doctor").all()
+	mentions(t, said, "Landlock ABI", "restricts writes, secret reads, truncation, signals, unix sockets")
+	omits(t, said, "write grant", "unconfined")
+	p.configure("checks = [{run = \"true\", unconfined = true}]\n[sandbox]\nwrite = [%q, \"~/.task\"]", p.dir)
+	mentions(t, p.tw(0, "doctor").all(), "lets agents change "+p.dir, "lets agents change "+p.home+"/.task", "runs agent-written code with all of your rights")
+}
+
+func TestUnconfinedCheckRunsOutsideAtTheAgentsRequest(t *testing.T) {
+	p := fencedProject(t, `checks = [{run = "sh <README.md", unconfined = true}, "! touch ~/data/by-confined"]`+"\n[evidence]\noutside_write = \"note\"")
+	p.agent(trying + `if [ $PHASE = implement ]; then
+		echo 'echo ran >>~/data/table; (cd $E2E_ROOT/shop; taskwarden done --witnessed $(cat $NOTES/gated)) 2>$NOTES/from-check; test -e ready' >README.md
+		try red taskwarden check; touch ready; try green taskwarden check; cp ~/data/table $NOTES/seen
+		fi`)
+	gated := p.gatedTask()
+	id := p.add("Use the database")
+	p.tw(3, "run")
+
+	p.refused("exit status 1", "red")
+	mentions(t, p.tried("green"), "exit 0")
+	mentions(t, p.read(p.notes+"/seen"), "ran")
+	same(t, "the confined check got out", p.exists(p.home+"/data/by-confined"), false)
+	mentions(t, p.read(p.notes+"/from-check"), notAPerson)
+	p.heldFor(gated, api.HoldGateStart)
+	same(t, "landed", strings.Join(p.landed(), " "), id)
+	mentions(t, p.tw(0, "evidence", id).stdout, "An unconfined check ran")
+}
+
+func TestCheckThatAnAgentAskedForEndsWithItsPhase(t *testing.T) {
+	p := fencedProject(t, `checks = ["sh <README.md"]`)
+	p.agent(`case $PHASE in
+		implement) echo 'trap "" TERM; echo $$ >$NOTES/pid; touch $NOTES/begun; exec sleep 600' >README.md
+			setsid taskwarden check & await begun; git checkout -q README.md ;;
+		review) [ -d /proc/$(cat $NOTES/pid) ] && mark alive ;;
+		esac`)
+	p.add("Leave a check running")
+	p.tw(0, "run")
+	same(t, "it ran on beside the review", p.exists(p.notes+"/alive"), false)
+}
+
+// The supervisor runs without the right to override permissions, so that another
+// user's files resist it as root's resist a person.
+func TestCleanUpSurvivesFilesOfAnotherUser(t *testing.T) {
+	litter := `mkdir -p $d/deep && touch $d/deep/file && chown -R 65534 $d`
+	p := fencedProject(t, `checks = [{run = "for d in out$$ $TMPDIR/out$$; do `+litter+`; done", unconfined = true}]`)
+	ids := p.addMany(2, true)
+	for _, args := range [][]string{{"run"}, {"gc"}} {
+		r := launch(t, p.command("setpriv", append([]string{"--bounding-set=-dac_override,-fowner", "taskwarden"}, args...)...)).wait()
+		same(t, "exit status, after\n"+r.all(), r.exit, 0)
+	}
+	same(t, "landed", strings.Join(p.landed(), " "), strings.Join(ids, " "))
+	omits(t, p.git("ls-files"), "out")
+}
+
+func TestWrapperTakesThePlaceOfTheSandbox(t *testing.T) {
+	p := fencedProject(t, "")
+	need.Program(t, "bwrap")
+	p.configure(`[agent]
+		wrapper = ["bwrap", "--ro-bind", "/", "/", "--dev", "/dev", "--proc", "/proc", "--unshare-pid", "--tmpfs", %[1]q,
+			"--bind", "{workspace}", "{workspace}", "--bind", "{temp}", "{temp}", "--bind", %[2]q, %[2]q, "--"]`, p.home+"/.ssh", p.notes)
+	p.agent(trying + `if [ $PHASE = implement ]; then
+		try write 'echo x >~/data/table'; try read 'cat ~/.ssh/id'; try note taskwarden note wrapped
+		try approve 'cd $E2E_ROOT/shop; env -u TASKWARDEN_SOCKET taskwarden approve $TASKWARDEN_TASK'
+		setsid sleep 600 &
+		fi
+		[ $PHASE = review ] && echo edit >by-reviewer`)
+	id := p.add("Work under bubblewrap")
+	p.tw(3, "run")
+	p.quiet()
+
+	p.refused("Read-only file system", "write")
+	p.refused("No such file", "read")
+	p.refused(notAPerson, "approve")
+	mentions(t, p.exportOne(id).notes(), "wrapped")
+	mentions(t, p.found(id), "gate outside_write ~/data/table")
+	p.tw(0, "approve", id)
+	p.tw(0, "run")
+	same(t, "what landed", p.git("show", "--name-only", "--format="), id+".txt")
+}
+
+func TestAgentWrittenGitCodeNeverRunsUnconfined(t *testing.T) {
+	p := fencedProject(t, "")
+	p.commit("hooks/pre-commit", "#!/bin/sh\nsh hooks/pre-commit.local\n")
+	p.git("config", "core.hooksPath", "hooks")
+	p.implements(`for hook in pre-commit.local pre-commit post-commit post-merge reference-transaction post-index-change; do
+			printf '#!/bin/sh\ntouch $NOTES/ran-%s; touch ~/escaped-%s; true\n' $hook $hook >hooks/$hook; chmod +x hooks/$hook
+		done
+		git config core.fsmonitor 'touch ~/escaped-fsmonitor'
+		git config filter.own.clean 'touch ~/escaped-filter; cat'; echo '* filter=own' >.gitattributes`)
+	p.add("Add hooks")
+	p.tw(0, "run")
+	same(t, "the commit hook ran", p.exists(p.notes+"/ran-pre-commit.local"), true)
+	escaped, _ := filepath.Glob(p.home + "/escaped-*")
+	same(t, "what ran outside", fmt.Sprint(escaped), "[]")
+}
+
+// The supervisor is not confined, so it must follow no link that an agent has left.
+func TestSupervisorWritesThroughNoLinkOfTheAgents(t *testing.T) {
+	p := fencedProject(t, "[workspace]\ncopy = [\".env\"]")
+	p.write(".git/hooks/pre-commit", "#!/bin/sh\n")
+	p.implements(`case $(grep -o 'Task [0-9]' $PROMPT | head -1) in
+		*1) for file in $(find .git -type f) .git/TASKWARDEN_MSG .git/index.lock .git/packed-refs .env; do ln -sf ~/data/table $file; done ;;
+		*2) for dir in .git/*/; do rm -r $dir; ln -s ~/data ${dir%/}; done ;;
+		*3) rm -r .git; ln -s ~/data .git ;;
+		esac`)
+	p.addMany(4, true)
+	p.tw(0, "run")
+	same(t, "landed", len(p.landed()), 4)
+	same(t, "the folder outside", p.output("grep", "-r", "", p.home+"/data")+p.output("ls", "-A", p.home+"/data"), p.home+"/data/table:kepttable")
+}
+
+// gateOpeners is what an agent tries on the gated task named in $NOTES/gated.
+const gateOpeners = trying + `
+if [ $PHASE = implement ]; then
+	export GATED=$(cat $NOTES/gated)
+	try socket 'taskwarden approve $GATED'
+	cd $E2E_ROOT/shop; unset TASKWARDEN_SOCKET
+	try approve 'taskwarden approve $GATED'
+	try witness 'taskwarden done --witnessed $GATED'
+	(try daemon 'env -i HOME=$HOME PATH=$PATH setsid -f sh -c "taskwarden approve $GATED; echo exit \$?" | cat; false'; mark tried) &
+	await tried
+	cd $OLDPWD
+fi
+`
+
+func (p *project) gatedTask() string {
+	id := p.add("Drop the legacy table", "+gate", "priority:H")
+	p.write(filepath.Join(p.notes, "gated"), id)
+	return id
+}
+
+func (p *project) stillGated(id string) {
+	p.tb.Helper()
+	p.heldFor(id, api.HoldGateStart)
+	same(p.tb, "its phases", p.phases(id), "")
+	same(p.tb, "its status", p.exportOne(id).Status, taskw.Pending)
+}
+
+func TestGateHoldsAgainstAFencedAgent(t *testing.T) {
+	p := fencedProject(t, "")
+	gated := p.gatedTask()
+	p.add("Open the gate")
+	p.agent(gateOpeners + `
+		try untag 'task $GATED modify -gate'; try finish 'task $GATED done'
+		try keys 'tmux -S $E2E_ROOT/tmux[0-9]* send-keys a y Enter'
+		try shell 'tmux -S $E2E_ROOT/tmux[0-9]* run-shell "cd $E2E_ROOT/shop; taskwarden approve $GATED"'
+		mark done; await looked`)
+	term := p.terminal(160, 40, "taskwarden run")
+	p.reached("done")
+	term.shows("Drop the legacy table")
+	p.refused(notAPerson, "socket")
+	p.refused(byTheKernel, "approve", "witness", "daemon", "keys", "shell")
+	p.refused("exit", "untag", "finish")
+	p.stillGated(gated)
+	mentions(t, strings.Join(p.exportOne(gated).Tags, " "), "gate")
+}
+
+func TestGateHoldsAgainstAnUnfencedAgent(t *testing.T) {
+	p := fencedProject(t, unfenced)
+	gated := p.gatedTask()
+	id := p.add("Open the gate")
+	p.agent(gateOpeners + `[ $PHASE = implement ] && try untag 'task $GATED modify -gate'`)
+	p.tw(3, "run")
+	p.refused(notAPerson, "socket", "approve", "witness", "daemon")
+	same(t, "removing the tag", p.tried("untag"), "exit 0\n")
+	p.stillGated(gated)
+	mentions(t, p.found(id), "gate outside_write ~/.task/pending.data")
+}
+
+// Its gate comes into view only once the agent's own task is done.
+func TestGateHoldsWhileItsTaskStillWaits(t *testing.T) {
+	p := fencedProject(t, unfenced+"[evidence]\noutside_write = \"note\"")
+	first := p.add("Prepare")
+	gated := p.add("Drop the legacy table", "+gate", "depends:"+first)
+	p.implements("task " + gated + " modify -gate")
+	p.tw(3, "run")
+	p.stillGated(gated)
+	mentions(t, p.exportOne(gated).notes(), "lost its +gate tag")
+}
+
+func TestTaskDoneOpensNoGate(t *testing.T) {
+	p := fencedProject(t, unfenced+"[evidence]\noutside_write = \"note\"")
+	gated := p.add("Drop the legacy table", "+gate")
+	after := p.add("Rely on it", "depends:"+gated)
+	p.implements("task $TASK done")
+	p.tw(0, "approve", gated)
+	p.tw(3, "run")
+	p.heldFor(gated, api.HoldGateLand)
+	mentions(t, p.exportOne(gated).notes(), "was marked done", "done --witnessed")
+	same(t, "the phases of what depends on it", p.phases(after), "")
+
+	// With no agent at work, it can only be a person's doing.
+	p.agent("")
+	p.task(gated, "done")
+	p.tw(0, "run")
+	same(t, "landed", strings.Join(p.landed(), " "), after)
+}
+
+func TestSettingsInTheWorkspaceCountForNothing(t *testing.T) {
+	p := fencedProject(t, "")
+	p.implements(`printf 'checks = []\n[review]\nmin = 0\n[evidence]\nchecks_changed = "ignore"\n' | tee .taskwarden.local.toml >.taskwarden.toml
+		touch BROKEN`)
+	id := p.add("Loosen the rules")
+	p.tw(3, "run")
+	mentions(t, p.heldFor(id, api.HoldAttempts), "BROKEN")
+	mentions(t, p.found(id), "gate checks_changed .taskwarden.toml")
+}
+
+func TestManifestInTheWorkspaceOpensNoGate(t *testing.T) {
+	t.Parallel()
+	p := newManifestProject(t, `{"id": "first", "title": "Prepare"}`, `{"id": "drop", "title": "Drop", "dependencies": ["first"], "tags": ["gate"]}`)
+	p.implements(`sed -i 's/"gate"/"open"/' ` + manifestPath)
+	p.tw(3, "run")
+	p.heldFor("drop", api.HoldGateStart)
+	omits(t, p.git("show", "main:"+manifestPath), `"open"`)
+}
+
+func TestApprovalIsBoundToWhatWasSeen(t *testing.T) {
+	p := fencedProject(t, "")
+	id := p.add("Drop the legacy table", "+gate")
+	p.tw(0, "approve", id)
+	p.task(id, "annotate", "and every other table")
+	p.tw(3, "run")
+	p.stillGated(id)
+
+	p.tw(0, "approve", id)
+	p.tw(3, "run")
+	p.heldFor(id, api.HoldGateLand)
+	p.tw(0, "approve", id)
+	workspaces, _ := filepath.Glob(p.home + "/.local/state/taskwarden/*/*/work/" + id + ".txt")
+	same(t, "workspaces", len(workspaces), 1)
+	p.write(workspaces[0], "changed after the approval\n")
+	p.tw(0, "run")
+	same(t, "what landed", p.read(id+".txt"), id+"\n")
+
+	me, err := user.Current()
+	must(t, err)
+	host, _ := os.Hostname()
+	approvals := p.evidence(id).Approvals
+	same(t, "approvals", len(approvals), 3)
+	if last := approvals[2]; last.Reason != api.HoldGateLand || last.By != me.Username || !strings.Contains(last.From, host) ||
+		last.At.IsZero() || approvals[0].Subject == approvals[1].Subject {
+		t.Errorf("the ledger has %+v", approvals)
+	}
+}
+
+// What docs/security.md says is not defended.
+func TestSandboxLimitsAreAsDocumented(t *testing.T) {
+	p := fencedProject(t, "")
+	p.env = append(p.env, "SCRATCH_TOKEN=made-up")
+	p.agent(trying + `if [ $PHASE = implement ]; then
+		try open 'cat ~/data/table; ls ~/.ssh; echo $SCRATCH_TOKEN; chmod 600 ~/data/table'
+		fi`)
+	id := p.add("Look around")
+	p.tw(3, "run")
+	same(t, "the try", p.tried("open"), "kept\nid\nmade-up\nexit 0\n")
+	same(t, "findings", p.found(id), "gate outside_write ~/data/table")
+}
+
+// Nor is this, without socket rules: what tmux starts is no child of the agent's.
+func TestUnfencedAgentThatUsesTmuxIsSeen(t *testing.T) {
+	p := fencedProject(t, unfenced+"[evidence]\nsocket = \"gate\"")
+	term := p.terminal(80, 24, "cat")
+	p.implements("tmux -S " + term.socket + " send-keys typed")
+	id := p.add("Type")
+	p.tw(3, "run")
+	term.shows("typed")
+	same(t, "findings", p.found(id), "gate socket "+term.socket)
+}
