@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 
 	"taskwarden/loop/api"
 	"taskwarden/taskw"
@@ -20,6 +21,9 @@ func (p *page) detail(d api.Detail) {
 		title = d.Task.Description
 	}
 	p.heading(text.Block(title))
+	if row.Hold != nil {
+		row.Phase = "" // it names a step that has not begun
+	}
 	facts := []string{string(row.State), row.Phase, row.Waits, summary.Short(row.Commit), summary.Cost(row.Usage)}
 	if row.Priority != "" {
 		facts = append(facts, "priority "+row.Priority)
@@ -195,16 +199,25 @@ func (p *page) timeline(job api.Job) {
 	if len(job.Timeline)+len(job.Approvals) > 0 {
 		p.heading("Timeline")
 	}
+	approvals := job.Approvals
+	approvedBy := func(moment time.Time) {
+		for ; len(approvals) > 0 && (moment.IsZero() || !approvals[0].At.After(moment)); approvals = approvals[1:] {
+			a := approvals[0]
+			p.item(p.clock(a.At), "", text.Line(text.Join(fmt.Sprintf("%s approved by %s", a.Reason, a.By), a.From)))
+		}
+	}
 	for _, span := range job.Timeline {
+		approvedBy(span.Start)
 		took := "running"
 		if !span.End.IsZero() {
 			took = text.Duration(span.End.Sub(span.Start))
 		}
-		lead := p.theme.Dim.Render(span.Start.Local().Format("  15:04:05 ")) + fmt.Sprintf("%-11s %7s  ", text.Line(string(span.Step)), took)
+		lead := p.clock(span.Start) + fmt.Sprintf("%-11s %7s  ", text.Line(string(span.Step)), took)
 		p.item(lead, p.theme.Dim, text.Line(text.Join(span.Result, span.Agent, summary.Cost(span.Usage))))
 	}
-	for _, approval := range job.Approvals {
-		p.item(p.theme.Dim.Render(approval.At.Local().Format("  15:04:05 ")), "",
-			text.Line(text.Join(fmt.Sprintf("%s approved by %s", approval.Reason, approval.By), approval.From)))
-	}
+	approvedBy(time.Time{})
+}
+
+func (p *page) clock(at time.Time) string {
+	return p.theme.Dim.Render(at.Local().Format("  15:04:05 "))
 }

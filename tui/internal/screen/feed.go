@@ -67,7 +67,7 @@ func (m *model) followSelection() {
 	}
 	f.row, f.sinceReview, f.window = row, m.review.SinceReview(), m.flame.Window()
 	about := summary.Name(row)
-	if row.Phase != "" && row.State != api.StateDone {
+	if row.Phase != "" && row.State == api.StateRunning {
 		about += " " + row.Phase
 	}
 	m.transcript.Show(row.Job, text.Join(about, row.Agent))
