@@ -73,6 +73,8 @@ func TestHabitInboxIsNeverAnAgents(t *testing.T) {
 	same(t, "the inbox", len(twJSON[[]api.Item](p, "inbox", "--json")), 2)
 	mentions(t, p.tw(0, "inbox", "--all-projects").stdout, text, "Another project's")
 	mentions(t, p.tw(2, "capture", " ").stderr, "empty")
+	loose := twJSON[api.Receipt](p, "capture", "-5", "with", "--force", "--json").Task
+	same(t, "words like flags", p.exportOne(loose).Description, "-5 with --force")
 	p.tw(0, "run")
 	same(t, "phases", p.phases(id)+p.phases(tagged), "")
 

@@ -22,11 +22,15 @@ type backlog struct {
 
 func (e *Engine) openHabits() {
 	env := habit.Env{
-		Queue: e.Queue, Project: e.Name, Top: e.Top, Store: e.Path(), Settings: e.config().Habits, Now: time.Now,
-		Exclude: func(pattern string) error { return e.Repo.Exclude(pattern) }, Activity: e.activity, Busy: e.busyTasks,
+		Queue: e.Queue, Project: e.Name, Top: e.Top, Store: e.Path(), Now: time.Now,
+		Settings: func() gtd.Settings { return e.config().Habits },
+		Exclude:  func(pattern string) error { return e.Repo.Exclude(pattern) }, Activity: e.activity, Busy: e.busyTasks,
 	}
-	if len(e.config().Notify) > 0 {
-		env.Notify = func(_ context.Context, message string) error { return e.notifyNow("alert", "", message) }
+	env.Notify = func(_ context.Context, message string) error {
+		if len(e.config().Notify) == 0 {
+			return habit.ErrNoNotify
+		}
+		return e.notifyNow("alert", "", message)
 	}
 	e.habits = habit.New(env)
 }

@@ -102,7 +102,9 @@ func (e *Engine) floor(now time.Time) schedule.Floor {
 	if r := e.run; r != nil {
 		f.Selection, f.Seated, f.Workers, f.Touched, f.Skipped = r.selection, r.seated, r.options.Parallel, r.touched, r.skipped
 		if r.options.RuleOf3 {
-			f.Next = slices.Concat(e.next, r.selection.Keys)
+			// The last of Next goes first.
+			f.Next = slices.Concat(r.selection.Keys, e.next)
+			slices.Reverse(f.Next[:len(r.selection.Keys)])
 		}
 	}
 	return f

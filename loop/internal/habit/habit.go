@@ -16,16 +16,16 @@ import (
 	"taskwarden/taskw/gtd"
 )
 
-// Env is what the habits need of a project. Each function may be nil, and is
-// called from any goroutine.
+// Env is what the habits need of a project. Its functions are called from any
+// goroutine, and all but Settings may be nil.
 type Env struct {
 	Queue   taskw.Queue
 	Project string
 	// Top is the checkout's top folder, and Store the project's folder of state.
 	Top, Store string
-	Settings   gtd.Settings
+	Settings   func() gtd.Settings
 	Now        func() time.Time
-	// Notify alerts the user. It is nil when no notify command is set.
+	// Notify alerts the user, or fails with ErrNoNotify.
 	Notify func(ctx context.Context, message string) error
 	// Activity returns the loop's last piece of work: its time and its task's title.
 	Activity func() (at time.Time, task string)
@@ -34,6 +34,9 @@ type Env struct {
 	// Busy returns the UUIDs of the tasks with an open job, which no tidying removes.
 	Busy func() []string
 }
+
+// ErrNoNotify means that the user has named no command to be alerted with.
+var ErrNoNotify = errors.New("no alert was sent: set `notify` to a command that reaches you")
 
 // Habits serves one project. It is safe for concurrent use.
 type Habits struct {
@@ -123,7 +126,7 @@ func (h *Habits) write(ctx context.Context, changes ...taskw.Change) (map[string
 
 func (h *Habits) notify(ctx context.Context, message string) error {
 	if h.env.Notify == nil {
-		return errors.New("no alert was sent: set `notify` to a command that reaches you")
+		return ErrNoNotify
 	}
 	return h.env.Notify(ctx, message)
 }

@@ -28,6 +28,7 @@ type shop struct {
 	t         *testing.T
 	mux       *control.Mux
 	environ   []string
+	settings  gtd.Settings
 	now, last time.Time
 	alerts    []string
 	calls     atomic.Int32
@@ -52,10 +53,11 @@ func (c counted) Apply(ctx context.Context, changes ...taskw.Change) error {
 func newShop(t *testing.T) *shop {
 	need.Program(t, "task")
 	home := t.TempDir()
-	s := &shop{t: t, mux: control.NewMux(), now: time.Now().UTC(), environ: []string{"HOME=" + home, "PATH=" + os.Getenv("PATH")}}
+	s := &shop{t: t, mux: control.NewMux(), now: time.Now().UTC(), settings: gtd.DefaultSettings(), environ: []string{"HOME=" + home, "PATH=" + os.Getenv("PATH")}}
 	s.must(os.WriteFile(filepath.Join(home, ".taskrc"), []byte("data.location="+home+"/data\nuda.client.type=string\nconfirmation=off\nverbose=nothing\n"), 0o600))
 	s.Habits = New(Env{
-		Project: "shop", Top: t.TempDir(), Store: t.TempDir(), Settings: gtd.DefaultSettings(),
+		Project: "shop", Top: t.TempDir(), Store: t.TempDir(),
+		Settings: func() gtd.Settings { return s.settings },
 		Now:      func() time.Time { return s.now },
 		Activity: func() (time.Time, string) { return s.last, "Round totals" },
 		Notify: func(_ context.Context, message string) error {

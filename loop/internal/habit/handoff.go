@@ -14,7 +14,11 @@ import (
 	"taskwarden/taskw/gtd"
 )
 
-const vaultTimeout = time.Minute
+const (
+	vaultTimeout = time.Minute
+	// handoffStays keeps a hand-off among the hints, for a screen that opens with the run.
+	handoffStays = 10 * time.Minute
+)
 
 // nextPattern finds next steps that the summary itself names.
 var nextPattern = regexp.MustCompile(`(?is)^(.*?)\bnext(?: steps?)?:(.*)$`)
@@ -33,7 +37,7 @@ func (h *Habits) sleep(ctx context.Context, in api.Handoff) (api.HandoffReceipt,
 	if len(handoff.Next) == 0 {
 		return api.HandoffReceipt{}, api.Errorf(api.ExitUsage, `a hand-off needs next steps; add --next "STEP", or end the summary with "Next: STEP"`)
 	}
-	if err := stateFile.update(h, func(s *state) { s.Handoff, s.Woken = &handoff, false }); err != nil {
+	if err := stateFile.update(h, func(s *state) { s.Handoff, s.Woken = &handoff, time.Time{} }); err != nil {
 		return api.HandoffReceipt{}, err
 	}
 	receipt := api.HandoffReceipt{Handoff: handoff}
@@ -68,10 +72,10 @@ func points(list []string) []string {
 // Wake returns the hand-off for a run that starts to show, once; else "".
 func (h *Habits) Wake() (string, error) {
 	known, err := stateFile.read(h)
-	if err != nil || known.Handoff == nil || known.Woken {
+	if err != nil || known.Handoff == nil || !known.Woken.IsZero() {
 		return "", err
 	}
-	return h.describe(*known.Handoff), stateFile.update(h, func(s *state) { s.Woken = true })
+	return h.describe(*known.Handoff), stateFile.update(h, func(s *state) { s.Woken = h.env.Now() })
 }
 
 func (h *Habits) describe(handoff api.Handoff) string {

@@ -53,7 +53,7 @@ func (h *Habits) file(ctx context.Context, kind gtd.LessonKind, text string) (ap
 // Lessons returns the accepted lessons for a task's prompt, the relevant ones
 // first. tasks is the whole queue as last read. It does no I/O.
 func (h *Habits) Lessons(tasks []taskw.Task, task taskw.Task) []string {
-	return gtd.Lessons(tasks, task, h.env.Project, h.env.Settings)
+	return gtd.Lessons(tasks, task, h.env.Project, h.env.Settings())
 }
 
 func (h *Habits) listLessons(ctx context.Context, reach api.Reach) ([]api.Item, error) {
@@ -92,7 +92,7 @@ func (h *Habits) accept(ctx context.Context, ref api.Ref) (api.Receipt, error) {
 			if err := h.ownLesson(t); err != nil {
 				return nil, err
 			}
-			if limit := h.env.Settings.LessonBytes; len(t.Description) > limit {
+			if limit := h.env.Settings().LessonBytes; len(t.Description) > limit {
 				return nil, fmt.Errorf("lesson %s has %d bytes, and a prompt takes %d of lessons; shorten it, or raise habits.lesson_bytes", gtd.Label(t), len(t.Description), limit)
 			}
 			return []taskw.Change{gtd.Accept(t, h.env.Project)}, nil

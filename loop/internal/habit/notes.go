@@ -30,7 +30,7 @@ func decode(text string) string {
 // noted returns the errors that the recently changed notes tell of.
 func (h *Habits) noted() ([]gtd.Occurrence, error) {
 	now := h.env.Now()
-	oldest := now.AddDate(0, 0, -h.env.Settings.RecurDays-1)
+	oldest := now.AddDate(0, 0, -h.env.Settings().RecurDays-1)
 	var seen []gtd.Occurrence
 	var faults []error
 	// The slash makes the walk follow a folder that is a link.

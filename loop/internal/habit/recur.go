@@ -45,7 +45,7 @@ func (h *Habits) sight(ctx context.Context, key string, kind gtd.LessonKind, tex
 	now := h.env.Now()
 	err := sightingsFile.update(h, func(s *sightings) {
 		s.Seen = slices.DeleteFunc(s.Seen, func(old sighting) bool {
-			return now.Sub(old.At) > time.Duration(h.env.Settings.RecurDays)*24*time.Hour
+			return now.Sub(old.At) > time.Duration(h.env.Settings().RecurDays)*24*time.Hour
 		})
 		for _, text := range texts {
 			seen := sighting{gtd.Sight(now, kind, text), key}
@@ -71,7 +71,7 @@ func (h *Habits) recurrences() ([]gtd.Recurrence, error) {
 	for _, s := range known.Seen {
 		seen = append(seen, s.Occurrence)
 	}
-	return slices.DeleteFunc(gtd.Recurrences(seen, h.env.Now(), h.env.Settings), func(r gtd.Recurrence) bool {
+	return slices.DeleteFunc(gtd.Recurrences(seen, h.env.Now(), h.env.Settings()), func(r gtd.Recurrence) bool {
 		return slices.Contains(known.Escalated, r.Signature)
 	}), err
 }
@@ -105,7 +105,7 @@ func (h *Habits) promoteRepeats(ctx context.Context, _ api.None) ([]api.Item, er
 func (h *Habits) escalate(ctx context.Context) ([]api.Item, error) {
 	filed := []api.Item{}
 	due, unread := h.recurrences()
-	due = slices.DeleteFunc(due, func(r gtd.Recurrence) bool { return r.Count < h.env.Settings.RecurCount })
+	due = slices.DeleteFunc(due, func(r gtd.Recurrence) bool { return r.Count < h.env.Settings().RecurCount })
 	if len(due) == 0 {
 		return filed, unread
 	}
@@ -117,9 +117,9 @@ func (h *Habits) escalate(ctx context.Context) ([]api.Item, error) {
 	var signatures []string
 	for _, r := range due {
 		signatures = append(signatures, r.Signature)
-		if change, needed := gtd.Escalate(queue, h.env.Project, r, h.env.Now(), h.env.Settings, h.env.Queue.NewID); needed {
+		if change, needed := gtd.Escalate(queue, h.env.Project, r, h.env.Now(), h.env.Settings(), h.env.Queue.NewID); needed {
 			changes = append(changes, change)
-			filed = append(filed, api.Item{UUID: change.UUID, Note: fmt.Sprintf("seen %d times in %d days", r.Count, h.env.Settings.RecurDays)})
+			filed = append(filed, api.Item{UUID: change.UUID, Note: fmt.Sprintf("seen %d times in %d days", r.Count, h.env.Settings().RecurDays)})
 		}
 	}
 	tasks, err := h.write(ctx, changes...)

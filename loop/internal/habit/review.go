@@ -84,11 +84,11 @@ func (r reviewer) standard() ([]api.ReviewSection, error) {
 		}
 		return note
 	})
-	stale := items(gtd.Old(r.tasks, r.scope, r.now, r.env.Settings), func(t taskw.Task) string { return age(t.Entry, r.now) })
+	stale := items(gtd.Old(r.tasks, r.scope, r.now, r.env.Settings()), func(t taskw.Task) string { return age(t.Entry, r.now) })
 	due := r.list(dueForFix, lessonNote)
 	repeats, err := r.recurrences()
 	for _, repeat := range repeats {
-		if repeat.Count >= r.env.Settings.RecurCount {
+		if repeat.Count >= r.env.Settings().RecurCount {
 			due = append(due, api.Item{Title: repeat.Text, Entry: repeat.At, Note: fmt.Sprintf("seen %d times; `taskwarden learn promote` files it", repeat.Count)})
 		}
 	}
@@ -109,7 +109,7 @@ func (r reviewer) weekly() ([]api.ReviewSection, error) {
 		return "until " + r.local(t.Wait)
 	})
 	prunable := []api.Item{}
-	for _, s := range gtd.Prune(r.tasks, r.scope, r.now, r.env.Settings) {
+	for _, s := range gtd.Prune(r.tasks, r.scope, r.now, r.env.Settings()) {
 		prunable = append(prunable, item(s.Task, s.Why))
 	}
 	return []api.ReviewSection{
@@ -120,15 +120,15 @@ func (r reviewer) weekly() ([]api.ReviewSection, error) {
 }
 
 // Hints returns the reminders for a status, most pressing first. tasks is the
-// whole queue as last read. It reads one small file, and calls no function of Env but Now.
+// whole queue as last read. It reads one small file, and calls only Env.Now and Env.Settings.
 func (h *Habits) Hints(tasks []taskw.Task) []string {
 	known, err := stateFile.read(h)
 	if err != nil {
 		return []string{err.Error()}
 	}
-	now, scope, settings := h.env.Now(), gtd.Scope{Project: h.env.Project}, h.env.Settings
+	now, scope, settings := h.env.Now(), gtd.Scope{Project: h.env.Project}, h.env.Settings()
 	var hints []string
-	if known.Handoff != nil && !known.Woken {
+	if known.Handoff != nil && (known.Woken.IsZero() || now.Sub(known.Woken) < handoffStays) {
 		hints = append(hints, h.describe(*known.Handoff))
 	}
 	var thoughts, inbox, fixes int

@@ -45,7 +45,7 @@ func (h *Habits) Focus(f Focus) error { return h.refocus(f.Task.UUID, f) }
 func (h *Habits) ClearFocus(uuid string) error { return h.refocus(uuid) }
 
 func (h *Habits) refocus(uuid string, latest ...Focus) error {
-	if !h.env.Settings.SessionState {
+	if !h.env.Settings().SessionState {
 		return nil
 	}
 	s := &h.session

@@ -64,6 +64,9 @@ func TestAHandoffIsShownOnce(t *testing.T) {
 		s.must(err)
 		equal(t, "a start", got, want)
 	}
+	equal(t, "hints as the run starts", len(s.Hints(nil)), 1)
+	s.now = s.now.Add(handoffStays)
+	equal(t, "hints later", len(s.Hints(nil)), 0)
 }
 
 func TestASilenceAlertsOnceAcrossMidnight(t *testing.T) {
@@ -106,7 +109,7 @@ func TestTheQueueAndTimewarriorCountAsActivity(t *testing.T) {
 	if files, _ := os.ReadDir(database); len(files) > 0 {
 		t.Error("Timewarrior was called though it is off")
 	}
-	s.env.Settings.Timewarrior = true
+	s.settings.Timewarrior = true
 	s.must(s.Track(t.Context(), round, s.now.Add(-3*time.Hour), s.now.Add(-2*time.Hour)))
 	report := ask(s, api.CheckVitality, api.None{})
 	equal(t, "an interval", report.HoursSilent == 2 && !report.Silent && strings.Contains(report.LastTask, "Round totals"), true)
@@ -125,11 +128,12 @@ func TestSetupHonoursTheUsersSettings(t *testing.T) {
 	urgency := func() string { return s.run("task", "_get", "1.urgency") }
 	ask(s, api.SetupTaskrc, api.Taskrc{})
 	equal(t, "urgency when only offered", urgency(), "0.8")
+	s.run("sh", "-c", "echo urgency.user.tag.in.coefficient=20 >>$HOME/.config/taskwarden/taskrc")
 	for range 2 {
 		ask(s, api.SetupTaskrc, api.Taskrc{Include: true})
 	}
 	equal(t, "includes", s.run("grep", "-c", "^include", filepath.Join(home, ".taskrc")), "1")
-	equal(t, "urgency", urgency(), "15.8")
+	equal(t, "urgency, as the user edited it", urgency(), "20.8")
 	equal(t, "the user's attribute", s.run("task", "_get", "rc.uda.estimate.type"), "duration")
 	equal(t, "the report", strings.HasSuffix(s.run("task", "in"), "idea"), true)
 }

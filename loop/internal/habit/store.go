@@ -33,8 +33,8 @@ type state struct {
 	// AlertedFor is the last activity before the silence that was last reported.
 	AlertedFor time.Time    `json:"alertedFor,omitzero"`
 	Handoff    *api.Handoff `json:"handoff,omitempty"`
-	// Woken says that a start has shown the hand-off.
-	Woken bool `json:"woken,omitempty"`
+	// Woken is when a run started and showed the hand-off.
+	Woken time.Time `json:"woken,omitzero"`
 	// Three are the tasks that the rule of three picked on Day.
 	Day   string   `json:"day,omitempty"`
 	Three []string `json:"three,omitempty"`

@@ -67,19 +67,27 @@ func Setup(ctx context.Context, in api.Taskrc) (api.Receipt, error) {
 	return api.Receipt{Message: fmt.Sprintf("%s now includes %s.", theirs, ours)}, err
 }
 
+// writeOffer leaves a file that the user has edited as it is.
 func writeOffer(ctx context.Context, path string, configured bool) error {
+	const heading = "# Settings for taskwarden's habits, version 1. Edit them freely.\n"
+	text, err := readText(path)
+	for _, part := range append([]string{heading}, offered...) {
+		text = strings.Replace(text, part, "", 1)
+	}
+	if edited := strings.TrimSpace(text) != ""; edited || err != nil {
+		return err
+	}
 	// Taskwarrior refuses to start while an included file is missing.
 	if err := replaceFile(path, nil); err != nil {
 		return err
 	}
 	var current string
 	if configured {
-		var err error
 		if current, err = run(ctx, time.Minute, "", "task", "_show"); err != nil {
 			return fmt.Errorf("read Taskwarrior's settings: %w", err)
 		}
 	}
-	text := "# Settings for taskwarden's habits, version 1. Edit them freely.\n"
+	text = heading
 	for _, group := range offered {
 		if key, _, _ := strings.Cut(group, "="); !strings.Contains("\n"+current, "\n"+key+"=") {
 			text += "\n" + group + "\n"

@@ -100,7 +100,7 @@ func (h *Habits) planPivot(queue taskw.Snapshot, in api.Tidy) (plan, error) {
 }
 
 func (h *Habits) planPrune(queue taskw.Snapshot, in api.Tidy) plan {
-	steps := gtd.Prune(queue.Tasks, h.scope(in.Reach), h.env.Now(), h.env.Settings)
+	steps := gtd.Prune(queue.Tasks, h.scope(in.Reach), h.env.Now(), h.env.Settings())
 	return plan{title: "prune", steps: steps, carryOut: func(ctx context.Context, _ *api.TidyPlan) error {
 		if err := h.applySteps(ctx, in.Kind, queue, steps); err != nil {
 			return err
@@ -110,7 +110,7 @@ func (h *Habits) planPrune(queue taskw.Snapshot, in api.Tidy) plan {
 }
 
 func (h *Habits) planStale(ctx context.Context, queue taskw.Snapshot, in api.Tidy) (plan, error) {
-	settings, now, scope := h.env.Settings, h.env.Now(), h.scope(in.Reach)
+	settings, now, scope := h.env.Settings(), h.env.Now(), h.scope(in.Reach)
 	facts := gtd.StaleFacts{Lower: in.Lower}
 	if settings.GoalsFile != "" {
 		goals, err := readText(filepath.Join(h.env.Top, settings.GoalsFile))

@@ -63,12 +63,12 @@ func TestTheBacklogRestoresEvenAPurgedTask(t *testing.T) {
 func TestStaleTriageAsksTheTrackerAndAlerts(t *testing.T) {
 	t.Parallel()
 	s := newShop(t)
-	s.env.Settings.StaleLimit = 1
-	s.env.Settings.ClosedIssue = []string{"sh", "-c", `case $0 in 7) echo CLOSED;; 8) echo OPEN;; *) echo closed; echo offline >&2; exit 1;; esac`}
+	s.settings.StaleLimit = 1
+	s.settings.ClosedIssue = []string{"sh", "-c", `case $0 in 7) echo CLOSED;; 8) echo OPEN;; *) echo closed; echo offline >&2; exit 1;; esac`}
 	s.add("urgent priority:H", "gift cards", "fix #7", "fix #8", "fix #9")
 	s.writeFile("MEMORY.md", "\xff\xfeG\x00i\x00f\x00t\x00 \x00c\x00a\x00r\x00d\x00s\x00")
 	s.now = s.now.Add(15 * day)
-	equal(t, "shut", gtd.Stale(s.tasks(), "shop", s.now, s.env.Settings).Shut, true)
+	equal(t, "shut", gtd.Stale(s.tasks(), "shop", s.now, s.settings).Shut, true)
 
 	plan := s.tidied(api.Tidy{Kind: api.TidyStale})
 	equal(t, "the plan", actions(plan), "close soon urgent|next gift cards|delete fix #7|backlog fix #8|backlog fix #9")
@@ -78,7 +78,7 @@ func TestStaleTriageAsksTheTrackerAndAlerts(t *testing.T) {
 	if !strings.Contains(plan.Alert, "still has 2 pending") || len(s.alerts) != 1 {
 		t.Errorf("the alert is %q, and %q was sent", plan.Alert, s.alerts)
 	}
-	equal(t, "shut after triage", gtd.Stale(s.tasks(), "shop", s.now, s.env.Settings).Shut, false)
+	equal(t, "shut after triage", gtd.Stale(s.tasks(), "shop", s.now, s.settings).Shut, false)
 }
 
 func TestOneTaskOutOfReachIsRefused(t *testing.T) {

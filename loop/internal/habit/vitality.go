@@ -23,7 +23,7 @@ func (h *Habits) CheckVitality(ctx context.Context) (api.Vitality, error) {
 	if err != nil {
 		return api.Vitality{}, err
 	}
-	silent := gtd.Silent(last.at, now, h.env.Settings)
+	silent := gtd.Silent(last.at, now, h.env.Settings())
 	if !silent || !known.AlertedFor.Before(last.at) {
 		return h.report(last, now), nil
 	}
@@ -63,7 +63,7 @@ func (h *Habits) lastActivity(ctx context.Context, now time.Time) (last activity
 			}
 		}
 	}
-	if !h.env.Settings.Timewarrior {
+	if !h.env.Settings().Timewarrior {
 		return last, warnings
 	}
 	intervals, err := timew.Client{}.Since(ctx, cmp.Or(last.at, now.AddDate(-1, 0, 0)))
@@ -104,7 +104,7 @@ func (h *Habits) vitality(ctx context.Context, _ api.None) (api.Vitality, error)
 }
 
 func (h *Habits) report(last activity, now time.Time) api.Vitality {
-	settings := h.env.Settings
+	settings := h.env.Settings()
 	report := api.Vitality{
 		Version: api.Version, Silent: gtd.Silent(last.at, now, settings), OnMission: gtd.OnMission(now, settings),
 		LastActivity: last.at, LastTask: gtd.OneLine(last.task, 200),
@@ -128,7 +128,7 @@ func (h *Habits) report(last activity, now time.Time) api.Vitality {
 // Track gives Timewarrior a finished stretch of work on a task, if that is
 // enabled. It is safe to repeat, and starts two programs, so call it off the loop's path.
 func (h *Habits) Track(ctx context.Context, task taskw.Task, start, end time.Time) error {
-	if !h.env.Settings.Timewarrior {
+	if !h.env.Settings().Timewarrior {
 		return nil
 	}
 	return timew.Client{}.Track(ctx, start, end, "taskwarden", "project "+cmp.Or(task.Project, h.env.Project), "task "+gtd.OneLine(task.Description, 200))

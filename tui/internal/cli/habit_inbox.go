@@ -17,9 +17,27 @@ func captureCommand() *cobra.Command {
 		Short:   "Put a thought in the inbox, with no questions",
 		Long:    "Capture adds a task tagged +in. No agent gets it before you triage it.",
 		Example: "  taskwarden capture the refund mail has the old logo",
-		Args:    needsArgs(1, -1),
+		// A thought may well mention --force or -5.
+		DisableFlagParsing: true,
 		RunE: func(cmd *cobra.Command, args []string) error {
-			return tellHabit(cmd, &h, api.Capture, api.Message{Text: strings.Join(args, " ")})
+			if len(args) == 1 && (args[0] == "--help" || args[0] == "-h") {
+				return cmd.Help()
+			}
+			var words []string
+			for i, arg := range args {
+				if arg == "--" && len(words) == 0 {
+					words = args[i+1:]
+					break
+				} else if arg == "--json" && (i == 0 || i == len(args)-1) {
+					h.asJSON = true
+				} else {
+					words = append(words, arg)
+				}
+			}
+			if err := needsArgs(1, -1)(cmd, words); err != nil {
+				return err
+			}
+			return tellHabit(cmd, &h, api.Capture, api.Message{Text: strings.Join(words, " ")})
 		},
 	})
 }

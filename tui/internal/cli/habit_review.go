@@ -1,7 +1,10 @@
 package cli
 
 import (
+	"context"
+	"errors"
 	"strings"
+	"time"
 
 	"github.com/spf13/cobra"
 
@@ -98,7 +101,15 @@ func vitalityCommand() *cobra.Command {
 			"through `notify`, once for each silence. It needs no supervisor, so cron can run it.",
 		Args: needsArgs(0, 0),
 		RunE: func(cmd *cobra.Command, _ []string) error {
+			// A supervisor that hangs is just what cron should hear of.
+			const patience = 5 * time.Minute
+			ctx, cancel := context.WithTimeout(cmd.Context(), patience)
+			defer cancel()
+			cmd.SetContext(ctx)
 			vitality, err := call(cmd, api.CheckVitality, api.None{})
+			if err != nil && errors.Is(ctx.Err(), context.DeadlineExceeded) {
+				return api.Errorf(api.ExitPerson, "the supervisor has not answered for %v; end it and start it again", patience)
+			}
 			if err != nil {
 				return err
 			}
