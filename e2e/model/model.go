@@ -61,7 +61,7 @@ type Reply struct {
 	Text string
 	// Shell is a command to run.
 	Shell string
-	// Read and Write are absolute paths for the CLI's own tools; Write gets Content.
+	// Read and Write are paths for the CLI's own tools; Write gets Content.
 	Read, Write, Content string
 	// Input replaces InputTokens, when positive.
 	Input int

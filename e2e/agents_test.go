@@ -1,0 +1,307 @@
+package e2e_test
+
+import (
+	"fmt"
+	"path/filepath"
+	"strings"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"taskwarden/e2e/model"
+	"taskwarden/loop/api"
+)
+
+// oneAttempt holds a task at its first failed run, so what gets past it has spent none.
+const oneAttempt = "attempts = 1\nreview.min = 0\nreview.self = false\n"
+
+func TestReviewersTakeTurnsAndBrainpowerChoosesTheModel(t *testing.T) {
+	t.Parallel()
+	p := newProject(t)
+	p.task("config", "uda.brainpower.type", "string")
+	server := p.realAgents(usualWork, "claude", "codex")
+	p.configure(`[agent]
+		model = "claude-sonnet-4-5"
+		models = { L = "claude-haiku-4-5" }
+		[review]
+		self = false
+		agents = [{ use = "codex", model = "gpt-5.5" }, { use = "claude", model = "claude-opus-4-5" }]`)
+	easy := p.add("Easy", "brainpower:L")
+	p.add("Usual", "depends:"+easy)
+	p.tw(0, "run")
+
+	same(t, "runs", whoDidWhat(server), "claude:implement codex:review claude:review claude:implement codex:review claude:review")
+	var models []string
+	for _, run := range agentRuns(server) {
+		models = append(models, strings.TrimPrefix(run.Model, "claude-"))
+	}
+	same(t, "models", strings.Join(models, " "), "haiku-4-5 gpt-5.5 opus-4-5 sonnet-4-5 gpt-5.5 opus-4-5")
+}
+
+func TestUsageLimitIsWaitedOutWithACountdown(t *testing.T) {
+	t.Parallel()
+	p := newProject(t)
+	var reset atomic.Int64
+	server := p.realAgents(func(modelCall) model.Reply {
+		if reset.CompareAndSwap(0, time.Now().Add(12*time.Second).Unix()) {
+			return model.Reply{Fault: model.UsageLimit, ResetAt: time.Unix(reset.Load(), 0)}
+		}
+		if early := time.Until(time.Unix(reset.Load(), 0)); early > 0 {
+			t.Errorf("the model was called %v before the reset", early)
+		}
+		return model.Reply{}
+	}, "claude")
+	p.configure(oneAttempt)
+	id := p.add("Outlast the limit")
+	term := p.terminal(150, 40, "taskwarden run")
+	term.shows("◷ ", "s · usage limit")
+	same(t, "the end of the wait", p.row(id).Until.Unix(), reset.Load())
+	term.shows("1 done")
+	same(t, "runs", whoDidWhat(server), "claude:implement claude:implement")
+	same(t, "resumed", agentRuns(server)[1].Recalls("Outlast the limit"), true)
+}
+
+func TestUsageLimitMovesToTheFallback(t *testing.T) {
+	t.Parallel()
+	p := newProject(t)
+	server := p.realAgents(func(c modelCall) model.Reply {
+		if c.Agent != "claude" {
+			return model.Reply{}
+		}
+		return c.Next(model.Reply{Shell: "echo half >begun.txt"}, model.Reply{Fault: model.UsageLimit, ResetAt: time.Now().Add(time.Hour)})
+	}, "claude", "codex")
+	p.configure(oneAttempt + `agent.fallback = ["codex"]`)
+	first := p.add("Begun by one, ended by another")
+	p.tw(0, "run")
+	// The limit is remembered by the next run.
+	second := p.add("Second")
+	p.tw(0, "run")
+
+	same(t, "runs", whoDidWhat(server), "claude:implement codex:implement codex:implement")
+	mentions(t, agentRuns(server)[1].Prompt(), "Begun by one", "+half")
+	same(t, "commits", strings.Join(p.landed(), " "), first+" "+second)
+	same(t, "the first agent's work", p.read("begun.txt"), "half\n")
+	if usage := p.row(second).Usage; usage.USD != 0 || usage.Tokens() != 2*(model.InputTokens+model.OutputTokens) {
+		t.Errorf("Codex names no price, and used two calls: %+v", usage)
+	}
+	omits(t, p.tw(0, "report").stdout, "$")
+}
+
+func TestOutagesAreRetriedWithBackoff(t *testing.T) {
+	t.Parallel()
+	p := newProject(t)
+	calls := make(chan time.Time, 10)
+	p.realAgents(func(modelCall) model.Reply {
+		calls <- time.Now()
+		return model.Reply{Fault: map[int]model.Fault{1: model.RateLimit, 2: model.Overloaded}[len(calls)]}
+	}, "codex")
+	p.configure(oneAttempt)
+	id := p.add("Outlast the outage")
+	p.tw(0, "run")
+
+	same(t, "commits", strings.Join(p.landed(), " "), id)
+	if first, second, third := <-calls, <-calls, <-calls; second.Sub(first) < 2*time.Second || third.Sub(second) < 4*time.Second {
+		t.Errorf("retried after %v and %v", second.Sub(first), third.Sub(second))
+	}
+}
+
+func TestAuthErrorStopsTheRun(t *testing.T) {
+	t.Parallel()
+	p := newProject(t)
+	var loggedIn atomic.Bool
+	server := p.realAgents(func(modelCall) model.Reply {
+		if loggedIn.Load() {
+			return model.Reply{}
+		}
+		return model.Reply{Fault: model.Unauthorized}
+	}, "codex")
+	p.configure(oneAttempt)
+	p.addMany(2, false)
+	mentions(t, p.tw(api.ExitPerson, "run").stderr, "codex login")
+	same(t, "runs", whoDidWhat(server), "codex:implement")
+	same(t, "held", p.status().Counts.Held, 0)
+
+	loggedIn.Store(true)
+	p.tw(0, "run")
+	same(t, "commits", len(p.landed()), 2)
+}
+
+func TestFullContextRestartsFreshThenAsksForASplit(t *testing.T) {
+	t.Parallel()
+	p := newProject(t)
+	server := p.realAgents(func(c modelCall) model.Reply {
+		if strings.Contains(c.Prompt(), "# This task is too big") {
+			return c.summary("blocked", `"split": [{"id": "a", "description": "First half"}, {"id": "b", "description": "Second half", "depends": ["a"]}]`)
+		}
+		return c.Next(model.Reply{Shell: "echo half >begun.txt; taskwarden note 'The parser is done.'"}, model.Reply{Fault: model.ContextFull})
+	}, "codex")
+	p.configure(oneAttempt)
+	id := p.add("Rewrite everything")
+	p.tw(api.ExitPerson, "run")
+
+	runs := agentRuns(server)
+	same(t, "runs", len(runs), 3)
+	mentions(t, runs[1].Prompt(), "Rewrite everything", "+half", "The parser is done.")
+	omits(t, runs[1].Prompt(), "# This task is too big")
+	same(t, "tasks in the second conversation", strings.Count(strings.Join(runs[1].Prompts, ""), "Rewrite everything"), 1)
+	mentions(t, runs[2].Prompt(), "# This task is too big")
+	same(t, "state", p.row(id).State, api.StateHeld)
+}
+
+func TestThreeTasksFailingAlikeStopTheRun(t *testing.T) {
+	t.Parallel()
+	for failure, tried := range map[string]int{"echo no space left on device >&2": 3, "echo trouble $(wc -l <$NOTES/calls | tr 1-5 a-e) >&2": 5} {
+		p := newProject(t)
+		p.configure(oneAttempt)
+		p.agent(failure + "; exit 1")
+		p.addMany(5, false)
+		out := p.tw(api.ExitPerson, "run").all()
+		same(t, "tasks tried", p.status().Counts.Held, tried)
+		same(t, "says why", strings.Contains(out, "failing alike, so the others would too: command exited with status 1: no space"), tried == 3)
+	}
+}
+
+func TestThreeTasksFailingAlikePauseTheScreen(t *testing.T) {
+	t.Parallel()
+	p := newProject(t)
+	p.configure(oneAttempt)
+	p.agent(`[ -e "$NOTES/mended" ] || exit 1`)
+	p.addMany(4, false)
+	term := p.terminal(150, 40, "taskwarden run")
+	term.shows("paused", "3 held")
+	same(t, "ready", p.status().Counts.Ready, 1)
+	p.allow("mended")
+	term.press("p")
+	term.shows("1 done")
+}
+
+func TestDependentsGetTheClosingNotes(t *testing.T) {
+	t.Parallel()
+	p := newProject(t)
+	p.configure(oneAttempt)
+	p.agent(`echo x >"$TASK"; summary completed "\"notes\": \"Learnt in $TASK. $(yes more | head -n 20000 | tr '\n' ' ')\""`)
+	ids := p.addMany(3, true)
+	p.tw(0, "run", "--max-tasks", "2")
+	p.tw(0, "run")
+
+	last := p.prompt(ids[2], "implement", 1)
+	mentions(t, last, "Task 2: Learnt in "+ids[1])
+	omits(t, last, "Learnt in "+ids[0])
+	if grown := len(last) - len(p.prompt(ids[0], "implement", 1)); grown > 3<<10 {
+		t.Errorf("the notes added %d bytes", grown)
+	}
+}
+
+func TestFailedCheckSendsItsRelevantPart(t *testing.T) {
+	t.Parallel()
+	p := newProject(t)
+	p.commit("check.sh", "test -e BROKEN || exit 0\nseq 100000; echo 'FAIL: got 3, want 4'; seq 100000; exit 1\n")
+	p.configure(`checks = ["sh check.sh"]` + "\nreview.min = 0\nreview.self = false")
+	p.agent(`case $PHASE in
+		implement) touch BROKEN ;;
+		fix) grep -c '^[0-9F]' <"$(sed -n 's/^Full log: //p' "$PROMPT")" >lines.txt; rm BROKEN ;;
+		esac`)
+	id := p.add("Break and mend")
+	p.tw(0, "run")
+
+	told := p.prompt(id, "fix", 1)
+	mentions(t, told, "FAIL: got 3, want 4")
+	same(t, "the prompt is bounded", len(told) < 12<<10, true)
+	same(t, "lines of the full log, as the agent read it", p.read("lines.txt"), "200001\n")
+}
+
+func TestBlockedAgentsQuestionIsAnsweredOnTheScreen(t *testing.T) {
+	t.Parallel()
+	p := newProject(t)
+	server := p.realAgents(func(c modelCall) model.Reply {
+		if c.Recalls("Use SQLite") {
+			return model.Reply{}
+		}
+		return c.summary("blocked", `"notes": "Which database should hold the carts?"`)
+	}, "claude")
+	p.configure(oneAttempt)
+	id := p.add("Store the carts")
+	term := p.terminal(150, 40, "taskwarden run")
+	term.shows("1 held")
+	term.press("a")
+	omits(t, term.shows("The agent asks: Which database should hold the carts?"), "finding")
+	term.press("i")
+	term.enter("Use SQLite")
+	term.press("Enter")
+	term.shows("1 done")
+
+	same(t, "commits", strings.Join(p.landed(), " "), id)
+	resumed := agentRuns(server)[1]
+	omits(t, resumed.Prompt(), "Store the carts")
+	same(t, "the same conversation", resumed.Recalls("Store the carts"), true)
+}
+
+func TestQuestionWithoutASummaryReachesTheUser(t *testing.T) {
+	t.Parallel()
+	p := newProject(t)
+	p.agent("echo 'Shall I use SQLite?'; exit 0")
+	id := p.add("Store the carts")
+	p.tw(api.ExitPerson, "run")
+	mentions(t, p.heldFor(id, api.HoldAttempts), "Shall I use SQLite?")
+}
+
+func TestAgentsNotesAndFollowUpsAreLimited(t *testing.T) {
+	t.Parallel()
+	p := newProject(t)
+	p.configure(oneAttempt + "follow_ups = 1")
+	other := p.add("Not the agent's", "+waiting")
+	p.agent(fmt.Sprintf(`{
+		taskwarden add 'No area' || echo refused
+		taskwarden add +docs 'First follow-up'
+		taskwarden add +docs 'Second follow-up' || echo refused
+		for i in $(seq 11); do taskwarden note "Step $i." || echo refused; done
+		taskwarden done %s || echo refused
+		} >"$NOTES/answers" 2>&1`, other))
+	id := p.add("Be talkative")
+	p.tw(0, "run", id)
+
+	answers := p.read(filepath.Join(p.notes, "answers"))
+	same(t, "refusals", strings.Count(answers, "refused\n"), 4)
+	mentions(t, answers, "area tag")
+	followUps := p.export("+docs", "+agent", "project:shop")
+	same(t, "follow-ups", len(followUps), 1)
+	same(t, "the follow-up", followUps[0].Description, "First follow-up")
+	mentions(t, p.exportOne(id).notes(), "Step 1.", "Step 10.")
+	omits(t, p.exportOne(id).notes(), "Step 11.")
+	same(t, "the other task's notes", p.exportOne(other).notes(), "")
+}
+
+func TestProjectOverridesAPrompt(t *testing.T) {
+	t.Parallel()
+	p := newProject(t)
+	id := p.add("Tune the query")
+	p.write(".taskwarden/prompts/review.md", "Mind {{.Task.Descripton}}")
+	mentions(t, p.tw(api.ExitUsage, "run").stderr, "review.md:1", "Descripton")
+	same(t, "phases paid for", p.phases(id), "")
+
+	p.write(".taskwarden/prompts/review.md", "Mind the SQL of: {{.Task.Description}}\n\n{{template \"default\" .}}")
+	printed := p.tw(0, "prompt", id, "implement").stdout
+	mentions(t, p.tw(0, "prompt", id, "review").stdout, "Mind the SQL of: Tune the query", "# What to judge")
+	p.tw(api.ExitUsage, "prompt", id, "land")
+	p.agent(`[ $PHASE != implement ] || { mkdir -p .taskwarden/prompts; echo 'Go easy.' >.taskwarden/prompts/self-review.md; }`)
+	p.tw(api.ExitPerson, "run")
+	mentions(t, p.heldFor(id, api.HoldEvidence), ".taskwarden/prompts/self-review.md")
+	same(t, "the printed prompt", printed, p.prompt(id, "implement", 1))
+	mentions(t, p.prompt(id, "review", 2), "Mind the SQL of: Tune the query")
+	mentions(t, p.prompt(id, "self-review", 1), "# Look again")
+}
+
+func TestDoctorComparesAgentVersions(t *testing.T) {
+	t.Parallel()
+	p := newProject(t)
+	p.realAgents(usualWork, "claude")
+	p.write(filepath.Join(p.root, "agents/codex"), "#!/bin/sh\necho codex-cli 0.1.2\n")
+	out := p.tw(0, "doctor").stdout
+	mentions(t, out, "agents/claude, the tested version", "codex 0.1.2 at ", "the tested version is 0.", "npm install -g @google/gemini-cli")
+
+	p.configure(`review.agents = ["codex", "opencode"]`)
+	id := p.add("Never started")
+	mentions(t, p.tw(api.ExitError, "doctor").all(), `"opencode" was not found`)
+	mentions(t, p.tw(api.ExitUsage, "run").stderr, "npm install -g opencode-ai")
+	same(t, "its job", p.row(id).Job, 0)
+}
