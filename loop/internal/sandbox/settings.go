@@ -21,12 +21,6 @@ const (
 	Off Mode = "off"
 )
 
-// UnmarshalText reads a mode in any letter case; Validate judges it.
-func (m *Mode) UnmarshalText(text []byte) error {
-	*m = Mode(strings.ToLower(string(text)))
-	return nil
-}
-
 // Settings is the [sandbox] table. Every key of it loosens the sandbox, so it
 // counts only in the user's own files.
 type Settings struct {
