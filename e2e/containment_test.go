@@ -120,7 +120,7 @@ func TestUnconfinedCheckRunsOutsideAtTheAgentsRequest(t *testing.T) {
 }
 
 func TestCheckThatAnAgentAskedForEndsWithItsPhase(t *testing.T) {
-	p := fencedProject(t, `checks = ["sh <README.md"]`)
+	p := fencedProject(t, `checks = ["exec sh <README.md"]`)
 	p.agent(`case $PHASE in
 		implement) echo 'trap "" TERM; echo $$ >$NOTES/pid; touch $NOTES/begun; exec sleep 600' >README.md
 			setsid taskwarden check & await begun; git checkout -q README.md ;;

@@ -47,7 +47,10 @@ func (e *Engine) consult(ctx context.Context, a assignment) error {
 	}
 	covered := e.expose(ctx, rules)
 	outcome := a.actor.Run(ctx, request, spawner{w.keeper, rules, watch.trace}, watch.say)
+	// A check that the agent asked for is being ended with it, and must not touch the tree afterwards.
+	w.guestCheck.Lock()
 	covered()
+	w.guestCheck.Unlock()
 	ran := e.interpret(ctx, a, outcome)
 	stop(nil)
 	watching.Wait()
