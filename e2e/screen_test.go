@@ -204,7 +204,7 @@ func TestScreenReview(t *testing.T) {
 		review.1) changes total.go 50 major "Spell it in capitals" ;;
 		fix.1) await fix; sed -i s/fifty/FIFTY/ total.go; fixed ;;
 		review.2) await review; approve ;;
-		fix.2) summary completed '"answers": [{"comment": 2, "fixed": false, "text": "Five is a word"}]' ;;
+		fix.2) summary completed '"answers": [{"comment": 1, "fixed": false, "text": "Five is a word"}]' ;;
 		review.3) sleep 600 ;;
 		esac`)
 	term := p.terminal(110, 40, "taskwarden run")

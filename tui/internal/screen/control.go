@@ -2,7 +2,6 @@ package screen
 
 import (
 	tea "github.com/charmbracelet/bubbletea"
-	"golang.org/x/sys/unix"
 
 	"taskwarden/loop/api"
 	"taskwarden/tui/internal/pane"
@@ -36,14 +35,6 @@ func (m *model) togglePause() tea.Cmd {
 }
 
 func (m *model) signal(signal api.Signal) tea.Cmd { return ask(m, api.SignalRun, signal, m.receipt) }
-
-func (m *model) suspend() tea.Cmd {
-	// Without a shell's job control, as in `tmux new taskwarden`, nothing could resume the screen.
-	if session, err := unix.Getsid(0); err != nil || session == unix.Getpgrp() {
-		return m.refuse("There is no shell to go back to.")
-	}
-	return tea.Suspend
-}
 
 func (m *model) quit() tea.Cmd {
 	if !m.active() || m.gone != nil || m.tooSmall() {

@@ -106,7 +106,8 @@ func TestEachHoldRingsOnceAndSetsTheTitle(t *testing.T) {
 	staged(t, shop(), func(s *stage) {
 		check := func(bells int, title string) {
 			s.t.Helper()
-			if got := strings.Count(s.terminal.String(), "\a"); got != bells || s.m.title != title {
+			// A title's code ends in a bell too.
+			if got := strings.Count(s.terminal.String(), "\a") - strings.Count(s.terminal.String(), "\x1b]2;"); got != bells || s.m.title != title {
 				s.t.Fatalf("%d bells and the title %q, want %d and %q", got, s.m.title, bells, title)
 			}
 		}

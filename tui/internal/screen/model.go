@@ -102,8 +102,6 @@ func (m *model) handle(msg tea.Msg) tea.Cmd {
 		return msg()
 	case tea.WindowSizeMsg:
 		m.width, m.height = msg.Width, msg.Height
-	case tea.ResumeMsg:
-		return tea.EnableMouseCellMotion
 	case tea.KeyMsg:
 		return m.typed(msg)
 	case tea.MouseMsg:

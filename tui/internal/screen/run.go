@@ -8,7 +8,6 @@ package screen
 import (
 	"context"
 	"fmt"
-	"io"
 	"os"
 	"os/signal"
 	"syscall"
@@ -18,6 +17,7 @@ import (
 	"github.com/charmbracelet/x/term"
 
 	"taskwarden/loop/api"
+	"taskwarden/tui/internal/screen/display"
 	"taskwarden/tui/internal/theme"
 )
 
@@ -30,17 +30,10 @@ type Options struct {
 	Start *api.RunOptions
 }
 
-const (
-	// The renderer wakes this often even when nothing has changed.
-	framesPerSecond = 30
-
-	saveTitle, restoreTitle = "\x1b[22;0t", "\x1b[23;0t"
-)
-
 // Run shows the screen until the user leaves it. Its error carries the exit
 // status: that of a run whose end the screen saw, or 128+n after signal n.
 func Run(ctx context.Context, caller api.Caller, options Options) error {
-	if !term.IsTerminal(os.Stdout.Fd()) {
+	if !term.IsTerminal(os.Stdin.Fd()) || !term.IsTerminal(os.Stdout.Fd()) {
 		return api.Errorf(api.ExitUsage, "the screen needs a terminal; without one, use `taskwarden status` or `taskwarden run --headless`")
 	}
 	signals := make(chan os.Signal, 1)
@@ -57,12 +50,10 @@ func Run(ctx context.Context, caller api.Caller, options Options) error {
 			return err
 		}
 	}
-	program := tea.NewProgram(m, tea.WithAltScreen(), tea.WithMouseCellMotion(), tea.WithoutSignalHandler(), tea.WithFPS(framesPerSecond))
+	program := display.New(m)
 	go m.leaveOn(ctx, signals, program)
 
-	_, _ = io.WriteString(os.Stdout, saveTitle)
-	_, err := program.Run()
-	_, _ = io.WriteString(os.Stdout, restoreTitle)
+	err := program.Run()
 	if m.interrupted != nil {
 		return m.interrupted
 	}
@@ -74,7 +65,7 @@ func Run(ctx context.Context, caller api.Caller, options Options) error {
 }
 
 // leaveOn ends the program in good order when a signal comes or ctx ends.
-func (m *model) leaveOn(ctx context.Context, signals <-chan os.Signal, program *tea.Program) {
+func (m *model) leaveOn(ctx context.Context, signals <-chan os.Signal, program *display.Display) {
 	var cause error
 	for done := ctx.Done(); cause == nil; {
 		select {

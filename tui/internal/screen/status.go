@@ -4,6 +4,7 @@ import (
 	"time"
 
 	tea "github.com/charmbracelet/bubbletea"
+	"github.com/charmbracelet/x/ansi"
 
 	"taskwarden/loop/api"
 	"taskwarden/tui/internal/text"
@@ -109,5 +110,5 @@ func (m *model) retitle() tea.Cmd {
 		return nil
 	}
 	m.title = title
-	return tea.SetWindowTitle(title)
+	return m.write(ansi.SetWindowTitle(title))
 }

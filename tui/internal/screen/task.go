@@ -92,15 +92,3 @@ func (m *model) takeOver(row api.Row, agent bool) tea.Cmd {
 		})
 	})
 }
-
-// lend gives the terminal to a program until that ends.
-func (m *model) lend(program *exec.Cmd, then func(error) tea.Cmd) tea.Cmd {
-	m.lent.Store(true)
-	return tea.ExecProcess(program, func(err error) tea.Msg {
-		return event(func() tea.Cmd {
-			m.lent.Store(false)
-			m.title = ""
-			return tea.Batch(tea.EnableMouseCellMotion, m.retitle(), m.reveal(), then(err))
-		})
-	})
-}
