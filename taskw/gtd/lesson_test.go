@@ -14,6 +14,7 @@ func TestErrorsAreAlikeButForPathsNumbersAndTimes(t *testing.T) {
 		{"open /tmp/a1/x.db: permission denied", "ERROR: open C:\\data\\y.db: Permission denied."},
 		{"2026-03-01T10:00:00Z timeout after 30s on port 8080", "Mar 9 9:15 pm timeout after 1.5m on port 443"},
 		{"cart.go:12: undefined: Total", "pay.go:480: undefined: Total"},
+		{"café closed", "cafe\u0301 closed"},
 		{"commit 3fa9c1d2 not found", "commit deadbeef01 not found"},
 		{"go test\nok a 0.1s\n--- FAIL: TestRefund (0.02s)", "go test\n--- FAIL: TestRefund (1.40s)\nmore"},
 	} {

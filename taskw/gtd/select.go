@@ -74,7 +74,7 @@ func Pivot(queue taskw.Snapshot, scope Scope, from, to string) ([]Step, error) {
 	partOf := !slices.ContainsFunc(scope.Pending(queue.Tasks, inFrom), func(t taskw.Task) bool { return !inTo(t) })
 	var steps []Step
 	for _, t := range scope.Pending(queue.Tasks, func(t taskw.Task) bool { return inFrom(t) || inTo(t) }) {
-		raise := inTo(t) && !(partOf && inFrom(t))
+		raise := inTo(t) && (!partOf || !inFrom(t))
 		switch {
 		case raise && t.Priority != top:
 			steps = append(steps, step(t, Raise, "priority "+top, taskw.Change{Priority: &top}))

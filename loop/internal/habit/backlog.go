@@ -17,8 +17,8 @@ const (
 	backlogFile    = "memory/backlog.md"
 	backlogHeading = "# Backlog\n\nTasks in cold storage. `taskwarden backlog restore ID` brings one back.\n\n"
 	// Each line ends in a comment with the whole task, so the file alone can restore it.
-	shelvedOpen, shelvedClose = "<!-- taskwarden:1 ", " -->"
-	restoring                 = "restore"
+	shelvedMark = "<!-- taskwarden:1 "
+	restoring   = "restore"
 )
 
 // shelved is a task in the backlog.
@@ -30,12 +30,9 @@ type shelved struct {
 
 func parseShelved(line string) (shelved, bool) {
 	var entry shelved
-	start := strings.LastIndex(line, shelvedOpen)
-	if start < 0 {
-		return entry, false
-	}
-	data, closed := strings.CutSuffix(strings.TrimSpace(line[start+len(shelvedOpen):]), shelvedClose)
-	return entry, closed && json.Unmarshal([]byte(data), &entry) == nil && entry.Task.UUID != ""
+	_, data, marked := strings.Cut(line, shelvedMark)
+	// A decoder stops at the end of the value, whatever a person has written after it.
+	return entry, marked && json.NewDecoder(strings.NewReader(data)).Decode(&entry) == nil && entry.Task.UUID != ""
 }
 
 func withoutShelved(text string, ids []string) string {
@@ -69,7 +66,7 @@ func (h *Habits) shelve(steps []gtd.Step) error {
 		}
 		ids = append(ids, s.Task.UUID)
 		title := strings.ReplaceAll(gtd.OneLine(s.Task.Description, 300), "<", "&lt;")
-		fmt.Fprintf(&lines, "- [%s] %s (`%s`): %s %s%s%s\n", h.local(entry.At), title, gtd.Label(entry.Task), s.Why, shelvedOpen, data, shelvedClose)
+		fmt.Fprintf(&lines, "- [%s] %s (`%s`): %s %s%s -->\n", h.local(entry.At), title, gtd.Label(entry.Task), s.Why, shelvedMark, data)
 	}
 	if len(ids) == 0 {
 		return nil

@@ -8,6 +8,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/charmbracelet/x/ansi"
+
 	"taskwarden/loop/api"
 	"taskwarden/taskw"
 	"taskwarden/taskw/gtd"
@@ -18,6 +20,8 @@ func (h *Habits) Learn(ctx context.Context, in api.Lesson) (api.Receipt, error) 
 	if !slices.Contains([]gtd.LessonKind{gtd.Error, gtd.Learning, gtd.FeatReq}, in.Kind) {
 		return api.Receipt{}, api.Errorf(api.ExitUsage, "%q is not a kind of lesson; use error, learning or featreq", in.Kind)
 	}
+	// An error is often pasted from a terminal.
+	in.Text = ansi.Strip(in.Text)
 	if err := checkText("lesson", in.Text); err != nil {
 		return api.Receipt{}, err
 	}

@@ -50,7 +50,7 @@ func TestErrorsInNotesCountWithThoseOfTheLoop(t *testing.T) {
 	s.writeFile("memory/lessons/2026-03-09.md", "\ufeff# Errors\r\n\r\n- **Error:** port 2 refused the connection\r\n")
 	s.must(s.Record(t.Context(), "job 1", gtd.Error, "port 3 refused the connection"))
 	equal(t, "two in the week", titles(ask(s, api.PromoteRepeats, api.None{})), "")
-	s.writeFile("memory/lessons/db/Notes.MD", "[2026-03-10 08:00] port 4 refused the connection\n")
+	s.writeFile("memory/lessons/db/Notes.MD", "fine\r\x1b[31m[2026-03-10 08:00] port 4 refused the connection\x1b[0m")
 	equal(t, "three", len(ask(s, api.PromoteRepeats, api.None{})), 1)
 	equal(t, "from cron again", len(ask(s, api.PromoteRepeats, api.None{})), 0)
 	equal(t, "tasks", s.lessons(), "1")

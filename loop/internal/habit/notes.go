@@ -10,6 +10,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/charmbracelet/x/ansi"
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 
@@ -89,7 +90,7 @@ func dateIn(text string, zone *time.Location) (time.Time, bool) {
 func parseNotes(text string, written, oldest time.Time, zone *time.Location) []gtd.Occurrence {
 	var seen []gtd.Occurrence
 	section, depth, ofErrors := written, 0, false
-	for line := range strings.Lines(text) {
+	for line := range strings.Lines(strings.ReplaceAll(ansi.Strip(text), "\r", "\n")) {
 		line = gtd.OneLine(line, 2000)
 		lead := leadPattern.FindString(line)
 		words := line[len(lead):]

@@ -133,7 +133,10 @@ func (h *Habits) Hints(tasks []taskw.Task) []string {
 	}
 	var thoughts, inbox, fixes int
 	first := now
-	for _, t := range scope.Pending(tasks, func(taskw.Task) bool { return true }) {
+	for _, t := range tasks {
+		if t.Status != taskw.Pending || !scope.Covers(t) {
+			continue
+		}
 		switch {
 		case gtd.Resurfaced(t, now):
 			thoughts++

@@ -68,8 +68,14 @@ func (h *Habits) refocus(uuid string, latest ...Focus) error {
 	if err := os.MkdirAll(filepath.Dir(s.path), 0o755); err != nil {
 		return err
 	}
-	// Written in place: a temporary file beside it would show in git status.
-	return os.WriteFile(s.path, []byte(h.sessionState(s.open)), 0o644)
+	// Written in place, as a temporary file would show in git status. It is cut to
+	// length afterwards, as ext4 flushes a file that was emptied first.
+	file, err := os.OpenFile(s.path, os.O_WRONLY|os.O_CREATE, 0o644)
+	if err != nil {
+		return err
+	}
+	n, err := file.WriteString(h.sessionState(s.open))
+	return errors.Join(err, file.Truncate(int64(n)), file.Close())
 }
 
 var sessionPattern = regexp.MustCompile(`^\s*(?:$|\[[\d :-]+\] Focus: )`)

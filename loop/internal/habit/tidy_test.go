@@ -53,6 +53,7 @@ func TestTheBacklogRestoresEvenAPurgedTask(t *testing.T) {
 	equal(t, "an undone restore", titles(ask(s, api.GetBacklog, api.None{})), awkward)
 
 	s.run("task", id, "purge")
+	s.writeFile(backlogFile, strings.TrimSpace(s.readFile(backlogFile))+" (ask first)")
 	ask(s, api.Restore, api.Ref{ID: id})
 	back := s.named(awkward)
 	equal(t, "restored", back.Status == taskw.Pending && back.Annotated("a note"), true)
