@@ -77,6 +77,14 @@ func TestHabitCorrectionsAndNotesBecomeLessons(t *testing.T) {
 	p.configure(`project = "blog"`)
 	omits(t, p.tw(0, "learn").stdout, "Back it up first")
 	mentions(t, p.tw(0, "learn", "--all-projects").stdout, "Back it up first")
+
+	p.configure(oneReview)
+	term := p.terminal(110, 36, "taskwarden")
+	term.shows("Drop the table")
+	term.press("i")
+	term.shows("message to the agent")
+	term.press("Use a transaction", "Enter")
+	need.Eventually(t, "the steering to be a lesson", func() bool { return p.howMany(lessonsFilter, "+correction") == "2" })
 }
 
 func TestHabitContinuity(t *testing.T) {
