@@ -70,14 +70,18 @@ type Status struct {
 	Branch  string `json:"branch"`
 	Queue   string `json:"queue"`
 	// PID is the supervisor's, or 0 when none runs.
-	PID     int     `json:"pid,omitempty"`
-	Run     Run     `json:"run"`
-	Counts  Counts  `json:"counts"`
-	Rows    []Row   `json:"rows"`
-	Tracing Tracing `json:"tracing"`
+	PID int `json:"pid,omitempty"`
+	// Goroutines counts the supervisor's, for watching a long run.
+	Goroutines int     `json:"goroutines,omitempty"`
+	Run        Run     `json:"run"`
+	Counts     Counts  `json:"counts"`
+	Rows       []Row   `json:"rows"`
+	Tracing    Tracing `json:"tracing"`
 	// Priorities lists the queue's priority values, first to last; "" is none.
 	Priorities []string `json:"priorities,omitempty"`
 	Warnings   []string `json:"warnings,omitempty"`
+	// Pipeline is set for a query with Verify.
+	Pipeline *Pipeline `json:"pipeline,omitempty"`
 	// Hints are reminders, such as a review that is due or the last hand-off.
 	Hints []string `json:"hints,omitempty"`
 }
@@ -86,7 +90,7 @@ type Status struct {
 type StatusQuery struct {
 	// Limit bounds the rows, when positive. Counts still cover all of them.
 	Limit int `json:"limit,omitempty"`
-	// Verify also looks for done tasks whose commit has left the branch.
+	// Verify also counts the pipeline, and looks for done tasks whose commit has left the branch.
 	Verify bool `json:"verify,omitempty"`
 }
 

@@ -4,6 +4,7 @@ package config
 import (
 	"time"
 
+	"taskwarden/loop/internal/debt"
 	"taskwarden/loop/internal/evidence"
 	"taskwarden/loop/internal/sandbox"
 	"taskwarden/loop/internal/schedule"
@@ -48,6 +49,8 @@ type Config struct {
 	Sandbox   sandbox.Settings  `toml:"sandbox"`
 	Evidence  evidence.Settings `toml:"evidence"`
 	Habits    gtd.Settings      `toml:"habits"`
+	Pipeline  Pipeline          `toml:"pipeline"`
+	Debt      debt.Settings     `toml:"debt"`
 
 	// Detected says that Checks were found, not set.
 	Detected bool `toml:"-"`
@@ -63,6 +66,15 @@ type Budget struct {
 	RunUSD     float64  `toml:"run_usd"`
 	RunTokens  int64    `toml:"run_tokens"`
 	RunTime    Duration `toml:"run_time"`
+}
+
+// Pipeline says when the queue is running low, and what happens then.
+type Pipeline struct {
+	// Threshold is how many tasks should be available; 0 never warns.
+	Threshold int `toml:"threshold"`
+	// Plan has a continuous run plan more, towards Goal.
+	Plan bool   `toml:"plan"`
+	Goal string `toml:"goal"`
 }
 
 // Workspace says how to prepare the folders that agents work in.
@@ -88,5 +100,7 @@ func defaults() Config {
 		}},
 		Together: schedule.DefaultRules(),
 		Habits:   gtd.DefaultSettings(),
+		Pipeline: Pipeline{Threshold: 3},
+		Debt:     debt.DefaultSettings(),
 	}
 }

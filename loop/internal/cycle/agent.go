@@ -273,6 +273,10 @@ func (d *decision) consulted(r Ran) {
 	}
 	switch j.Kind {
 	case api.KindPlan:
+		if len(report.Proposal) == 0 {
+			d.close(Closed{Outcome: api.Finished, Why: "found nothing to add"})
+			return
+		}
 		d.record(Fact{Proposed: &Proposed{Tasks: report.Proposal}})
 		d.advance()
 	case api.KindQuestion:

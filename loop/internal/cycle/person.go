@@ -16,8 +16,6 @@ type Decided struct {
 	By, From string
 	// Tree is what the held job's workspace holds, or "" if it holds nothing of the job's.
 	Tree string
-	// Proposal replaces the plan that is approved.
-	Proposal []taskw.Task
 }
 
 func (p Decided) decide(d *decision) error {
@@ -92,7 +90,7 @@ func (d *decision) approve(p Decided) error {
 	consent := j.Consent
 	switch {
 	case hold.Reason == api.HoldPlan:
-		d.acceptPlan(p)
+		d.acceptPlan()
 		return nil
 	case hold.Reason == api.HoldDispute:
 	case hold.Reason == api.HoldGateStart:
@@ -106,29 +104,6 @@ func (d *decision) approve(p Decided) error {
 	d.record(Fact{Released: p.Action})
 	d.advance()
 	return nil
-}
-
-// acceptPlan adds the tasks. A task that was split waits for its parts, and
-// then gets a fresh job for whatever is left.
-func (d *decision) acceptPlan(p Decided) {
-	j := d.job
-	tasks := j.Proposal
-	if p.Proposal != nil {
-		tasks = p.Proposal
-	}
-	var ids []string
-	for _, task := range tasks {
-		d.owe(taskw.Change{UUID: task.UUID, Create: &task})
-		ids = append(ids, task.UUID)
-	}
-	closed := Closed{Outcome: api.Finished, Why: fmt.Sprintf("added %d tasks", len(tasks))}
-	if j.Task != "" {
-		closed = Closed{Outcome: api.Dropped, Why: fmt.Sprintf("split into %d tasks", len(tasks))}
-		d.owe(taskw.Change{UUID: j.Task, Move: taskw.Stop, AddDepends: ids, Annotate: []string{
-			OwnAnnotation(fmt.Sprintf("%s, which this one now depends on; do only what they leave (job %d)", closed.Why, j.ID)),
-		}})
-	}
-	d.close(closed)
 }
 
 // sendBack gives the agent a rejection's reason or a question's answer.

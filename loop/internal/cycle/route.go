@@ -21,7 +21,7 @@ func (d *decision) advance() {
 	case findingsHash(j.Findings, api.PolicyStop) != j.Consent.Stopping:
 		d.hold(api.HoldEvidence, "Stopped: "+describe(j.Findings, api.PolicyStop)+". Approve to go on, or drop the work.")
 	case j.Proposal != nil:
-		d.hold(api.HoldPlan, fmt.Sprintf("A plan of %d tasks waits: approve to add them, or reject it with a reason.", len(j.Proposal)))
+		d.hold(api.HoldPlan, planWaits(j))
 	case paid && spent != "":
 		d.hold(api.HoldBudget, "Its budget is spent ("+spent+"). Retry to grant it another, or take over.")
 	case step == api.StepReview && j.Reviews >= d.policy.MaxReviews:

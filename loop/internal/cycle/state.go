@@ -89,6 +89,8 @@ type Run struct {
 type Write struct {
 	ID     int          `json:"id"`
 	Change taskw.Change `json:"change"`
+	// Plan is the job of the plan that it is part of. A plan's writes are made or refused together.
+	Plan int `json:"plan,omitempty"`
 }
 
 // Closure is what stays at hand of a closed job.

@@ -70,7 +70,11 @@ func (e *Engine) act(ctx context.Context, decision api.Decision) (api.Receipt, e
 	}
 	// Interrupting a gated task's agent holds it already.
 	if decision.Action != api.Abort || job.Hold == nil {
-		if err := e.write(ctx, job.ID, job.Task, decided); err != nil {
+		err := e.write(ctx, job.ID, job.Task, decided)
+		if decision.Action == api.Approve && e.jobNow(job.ID) == nil {
+			err = cmp.Or(e.planRefusal(job), err)
+		}
+		if err != nil {
 			return api.Receipt{}, fmt.Errorf("%s: %w", t.label, err)
 		}
 	}
@@ -118,6 +122,8 @@ func (e *Engine) receipt(t target, before *cycle.Job, action api.Action) api.Rec
 	}[action]
 	message := fmt.Sprintf("%s %s %q", did, t.label, before.Title)
 	switch job := e.jobNow(before.ID); {
+	case job == nil && action == api.Approve && before.Proposal != nil:
+		message += fmt.Sprintf("; tasks added: %d", len(before.Proposal))
 	case job != nil && job.Hold != nil:
 		message += fmt.Sprintf("; it is held (%s)", job.Hold.Reason)
 	case job != nil && !e.Busy():

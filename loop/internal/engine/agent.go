@@ -157,8 +157,14 @@ func (e *Engine) interpret(ctx context.Context, a assignment, o agent.Outcome) c
 }
 
 // reportOf reads the block that the step calls for. A problem fails the run, and goes into the next prompt.
-func (e *Engine) reportOf(_ context.Context, _ assignment, o agent.Outcome) (report cycle.Report, problem string) {
+func (e *Engine) reportOf(ctx context.Context, a assignment, o agent.Outcome) (report cycle.Report, problem string) {
 	switch s := o.Summary; {
+	case a.Step == api.StepPlan:
+		return e.planned(ctx, a, o.Block)
+	case a.Step == api.StepSweep:
+		return e.swept(a, o.Block)
+	case s != nil && s.Split != nil && s.Status != agent.Completed && a.Kind == api.KindChange:
+		return e.split(ctx, a, s)
 	case o.Verdict != nil:
 		report.Approved, report.Comments = o.Verdict.Approved, o.Verdict.Comments
 	case s != nil:

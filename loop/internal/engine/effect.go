@@ -4,10 +4,13 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"strings"
+	"syscall"
 	"time"
 
 	"taskwarden/loop/api"
 	"taskwarden/loop/internal/cycle"
+	"taskwarden/loop/internal/debt"
 	"taskwarden/taskw"
 )
 
@@ -35,6 +38,8 @@ type assignment struct {
 	parallel bool
 	// actor is set for an agent's step.
 	actor actor
+	// scan is what a sweep's scanners have found.
+	scan *debt.Scan
 }
 
 // spawn runs work beside the engine, and ticks when it is over. The caller holds mu.
@@ -75,6 +80,10 @@ func (e *Engine) launch(job *cycle.Job, now time.Time) {
 		case err == nil || errors.Is(err, cycle.ErrNotCleared):
 		case ctx.Err() != nil:
 			_ = e.record(a.ID, cycle.Cut{Why: context.Cause(ctx).Error()})
+		case diskFull(err):
+			// Every other task would fail too, and none of them is at fault.
+			e.failRun(api.ExitError, err.Error()+freeSpace)
+			_ = e.record(a.ID, cycle.Cut{Why: "the disk is full"})
 		default:
 			_ = e.record(a.ID, stuckOn(a.Step, err))
 		}
@@ -92,8 +101,17 @@ func (e *Engine) work(ctx context.Context, a assignment) error {
 		return e.land(ctx, a)
 	case api.StepCommand:
 		return e.command(ctx, a)
+	case api.StepSweep:
+		return e.sweep(ctx, a)
 	}
 	return e.consult(ctx, a)
+}
+
+const freeSpace = "; free some space, then run again to carry on"
+
+// diskFull knows git's words for it too.
+func diskFull(err error) bool {
+	return errors.Is(err, syscall.EDQUOT) || strings.Contains(strings.ToLower(err.Error()), syscall.ENOSPC.Error())
 }
 
 // stuckError is a failure with a hold of its own.

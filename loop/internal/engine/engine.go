@@ -116,6 +116,7 @@ func (e *Engine) route() {
 	control.Handle(m, api.RunChecks, e.checkTip)
 	control.Handle(m, api.GetEvidence, e.evidence)
 	e.habits.Register(m)
+	e.routeErrands()
 }
 
 // Call answers a request of package api. Agents and checks have a socket of
@@ -219,7 +220,7 @@ func (e *Engine) sync() error {
 
 // cannotRecord ends the run, as nothing may happen that the ledger does not know.
 func (e *Engine) cannotRecord(cause error) error {
-	err := fmt.Errorf("%w; free some space, then run again to carry on", cause)
+	err := fmt.Errorf("%w%s", cause, freeSpace)
 	if e.run != nil {
 		e.run.unrecorded = true
 		e.halt(cycle.RunEnded{Exit: api.ExitError, Why: err.Error(), Cut: true})

@@ -6,6 +6,7 @@ import (
 	"io/fs"
 	"time"
 
+	"taskwarden/loop/internal/debt"
 	"taskwarden/taskw"
 	"taskwarden/taskw/manifest"
 )
@@ -13,9 +14,9 @@ import (
 // liveFiles are the files of the user's checkout that we keep up, and that no landing overwrites.
 func (e *Engine) liveFiles() []string {
 	if e.Manifest == nil {
-		return nil
+		return []string{debt.ManifestPath, debt.ReportPath}
 	}
-	return []string{manifest.Path}
+	return []string{debt.ManifestPath, debt.ReportPath, manifest.Path}
 }
 
 // withoutBookkeeping takes back whatever a tree has done to those files since its base.

@@ -33,7 +33,14 @@ func (e *Engine) promptData(ctx context.Context, a assignment, tree string, resu
 		}
 	}
 	e.mu.Unlock()
+	briefAfterSplit(a.task, &data)
 	switch a.Step {
+	case api.StepPlan:
+		e.briefPlanner(a, &data)
+	case api.StepSweep:
+		if err := e.briefSweeper(a, &data); err != nil {
+			return data, err
+		}
 	case api.StepFix:
 		// Each fix counts its comments from 1.
 		data.Comments = a.Unanswered()

@@ -8,6 +8,7 @@ import (
 	"sync"
 	"time"
 
+	"taskwarden/loop/api"
 	"taskwarden/loop/internal/cycle"
 	"taskwarden/loop/internal/schedule"
 	"taskwarden/taskw"
@@ -78,7 +79,7 @@ func (e *Engine) followQueue(changes <-chan struct{}) {
 		}
 		e.mu.Lock()
 		if err != nil && e.life.Err() == nil {
-			e.warn("queue", "the queue failed, and is tried again: "+err.Error())
+			e.warn("queue", "queue: "+err.Error()+"; trying again")
 			audit.Reset(2 * time.Second)
 		} else if len(e.state.Writes) > 0 {
 			audit.Reset(lasting)
@@ -218,13 +219,21 @@ func (e *Engine) flush(ctx context.Context) error {
 	if err = e.send(ctx, due); !final(err) {
 		return err
 	}
-	for _, write := range due {
-		if err := e.send(ctx, []cycle.Write{write}); final(err) {
+	for len(due) > 0 {
+		n := 1
+		for n < len(due) && due[0].Plan != 0 && due[n].Plan == due[0].Plan {
+			n++
+		}
+		batch := due[:n]
+		due = due[n:]
+		if err := e.send(ctx, batch); final(err) {
 			e.mu.Lock()
-			e.queue.refused[write.Change.UUID] = err
 			e.queue.lastRead = time.Time{}
-			e.warn("write", fmt.Sprintf("the queue refused a change to task %s: %v", schedule.ShortID(write.Change.UUID), err))
-			_ = e.settle(cycle.Settle{write.ID})
+			e.warn("write", fmt.Sprintf("the queue refused a change to task %s: %v", schedule.ShortID(batch[0].Change.UUID), err))
+			for _, write := range batch {
+				e.queue.refused[write.Change.UUID] = err
+				_ = e.settle(cycle.Settle{write.ID})
+			}
 			e.mu.Unlock()
 		} else if err != nil {
 			return err
@@ -309,4 +318,26 @@ func (e *Engine) outwaitUser(ctx context.Context) bool {
 	ctx, cancel := context.WithTimeout(ctx, 2*time.Second)
 	defer cancel()
 	return e.Warrior == nil || e.Warrior.Outwait(ctx) == nil
+}
+
+// insist repeats a read or a write for an effect that cannot go on without it.
+// A queue that keeps failing ends the run, as no task is at fault.
+func (e *Engine) insist(ctx context.Context, call func(context.Context) error) error {
+	const patience = time.Minute
+	for pause, began := 50*time.Millisecond, time.Now(); ; pause = min(2*pause, 5*time.Second) {
+		err := call(ctx)
+		if err == nil || ctx.Err() != nil || diskFull(err) {
+			return err
+		}
+		if time.Since(began) > patience {
+			e.failRun(api.ExitError, "the queue keeps failing: "+err.Error())
+			return err
+		}
+		e.complain("queue", fmt.Errorf("%w; trying again", err))
+		select {
+		case <-ctx.Done():
+			return ctx.Err()
+		case <-time.After(pause):
+		}
+	}
 }

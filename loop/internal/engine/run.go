@@ -34,6 +34,8 @@ type run struct {
 	stale string
 	// nextThree is when the rule of three picks again.
 	nextThree time.Time
+	// nextRefill is the count of tasks done from which the pipeline may be planned for again.
+	nextRefill int
 	// broken counts the tasks whose command has failed.
 	broken int
 	// lastLook says that the queue was read once more when nothing was left.
@@ -118,6 +120,9 @@ func (e *Engine) prepareRun(ctx context.Context, options api.RunOptions) (*run, 
 	r := &run{
 		state: api.RunRunning, greenBase: options.RedBase || len(settings.Checks) == 0, ended: make(chan struct{}),
 		seated: map[int]bool{}, worked: map[int]bool{}, skipped: map[string]bool{}, touched: map[int][]string{},
+	}
+	if options.DebtFix, err = e.fixLevel(options.DebtFix); err != nil {
+		return nil, err
 	}
 	options.Parallel = cmp.Or(options.Parallel, settings.Parallel)
 	options.USD, options.Tokens = cmp.Or(options.USD, settings.Budget.RunUSD), cmp.Or(options.Tokens, settings.Budget.RunTokens)

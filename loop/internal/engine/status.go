@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"os"
+	"runtime"
 	"slices"
 	"time"
 
@@ -20,6 +21,7 @@ func (e *Engine) status(ctx context.Context, query api.StatusQuery) (api.Status,
 	}
 	status := api.Status{Version: api.Version, Project: e.Name, Queue: e.QueueKind}
 	if e.tracer != nil {
+		status.Goroutines = runtime.NumGoroutine()
 		status.PID, status.Tracing = os.Getpid(), api.Tracing{Mode: e.tracer.Mode(), Advice: e.tracer.Advice()}
 	}
 	e.mu.Lock()
@@ -28,6 +30,9 @@ func (e *Engine) status(ctx context.Context, query api.StatusQuery) (api.Status,
 	}
 	status.Run, status.Priorities, status.Warnings = e.runView(), e.board.Priorities, e.warnings()
 	status.Rows, status.Counts = e.rows(query.Limit)
+	if query.Verify {
+		status.Pipeline = new(e.pipeline())
+	}
 	status.Hints = e.habits.Hints(e.board.Tasks)
 	e.mu.Unlock()
 	if status.Branch == "" {

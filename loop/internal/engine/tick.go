@@ -31,6 +31,7 @@ func (e *Engine) tick() {
 	e.enforceLimits(now)
 	if r.ending == nil && r.state != api.RunPaused {
 		wake = schedule.Earliest(wake, e.steerByHabits(r, now))
+		e.openErrands(r)
 		wake = schedule.Earliest(wake, e.admit(now))
 		waiting := e.launchPending(now)
 		wake = schedule.Earliest(wake, waiting)

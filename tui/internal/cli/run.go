@@ -52,6 +52,7 @@ func runCommand() *cobra.Command {
 	f.BoolVar(&o.RedBase, "red-base", false, "go on although the checks fail before any change")
 	f.BoolVar(&r.mendBase, "mend-base", false, "if the checks fail before any change, first add a task to mend that")
 	f.BoolVar(&o.IgnoreStale, "ignore-stale", false, "start new work although too many tasks are stale")
+	addDebtFlags(cmd, o)
 	cmd.MarkFlagsMutuallyExclusive("detach", "headless")
 	cmd.MarkFlagsMutuallyExclusive("detach", "json")
 	return cmd
@@ -59,13 +60,16 @@ func runCommand() *cobra.Command {
 
 func (r *running) parse(cmd *cobra.Command, now time.Time) (err error) {
 	o := &r.options
-	for name, value := range map[string]int{"parallel": o.Parallel, "max-tasks": o.MaxTasks, "estimate": o.Estimate} {
+	for name, value := range map[string]int{"parallel": o.Parallel, "max-tasks": o.MaxTasks, "estimate": o.Estimate, "debt-interval": o.DebtInterval} {
 		if cmd.Flags().Changed(name) && value < 1 {
 			return usageError("--%s is %d; use 1 or more", name, value)
 		}
 	}
 	if o.Brainpower = strings.ToUpper(o.Brainpower); len(o.Brainpower) > 1 || !strings.Contains("LMH", o.Brainpower) {
 		return usageError("--brainpower is %q; use L, M or H", o.Brainpower)
+	}
+	if (o.DebtInterval > 0 || o.DebtFix != "") && (!o.Continuous || len(o.IDs) > 0) {
+		say(cmd, "warning: only a --continuous run of the whole queue sweeps for debt; `taskwarden debt sweep` sweeps now")
 	}
 	for _, budget := range r.budgets {
 		if err := parseBudget(budget, o); err != nil {

@@ -20,7 +20,7 @@ const (
 )
 
 func statusCommand() *cobra.Command {
-	var asJSON, line bool
+	var asJSON, line, refill bool
 	cmd := &cobra.Command{
 		Use: "status", Short: "Show the run, the queue, and what waits for you", Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
@@ -39,12 +39,16 @@ func statusCommand() *cobra.Command {
 			default:
 				showStatus(cmd, status)
 			}
+			if refill && status.Pipeline != nil && status.Pipeline.Low {
+				return refillPipeline(cmd, *status.Pipeline)
+			}
 			return nil
 		},
 	}
 	cmd.Flags().BoolVar(&asJSON, "json", false, "print JSON")
 	cmd.Flags().BoolVar(&line, "line", false, "print one short line, for a tmux status bar")
-	cmd.MarkFlagsMutuallyExclusive("json", "line")
+	cmd.Flags().BoolVar(&refill, "plan", false, "if too few tasks are available, have an agent plan more for you to accept")
+	cmd.MarkFlagsMutuallyExclusive("json", "line", "plan")
 	return cmd
 }
 
@@ -70,6 +74,7 @@ func showStatus(cmd *cobra.Command, s api.Status) {
 	c := s.Counts
 	show(cmd, "%s", text.Join(s.Project, s.Branch, s.Queue, string(s.Run.State), text.Cost(s.Run.Usage.USD, s.Run.Usage.Tokens())))
 	show(cmd, "%d held, %d running, %d ready, %d blocked, %d done", c.Held, c.Running, c.Ready, c.Blocked, c.Done)
+	showPipeline(cmd, s.Pipeline)
 	if s.Run.Why != "" {
 		show(cmd, "%s: %s", map[bool]string{true: "last run", false: "run"}[s.Run.State == api.RunIdle], s.Run.Why)
 	}
@@ -97,7 +102,7 @@ func showStatus(cmd *cobra.Command, s api.Status) {
 	for _, hint := range s.Hints {
 		say(cmd, "hint: %s", hint)
 	}
-	for _, warning := range s.Warnings {
+	for _, warning := range append(s.Warnings, pipelineWarning(s.Pipeline)...) {
 		say(cmd, "warning: %s", warning)
 	}
 }

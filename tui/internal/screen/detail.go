@@ -120,6 +120,12 @@ func (p *page) proposal(tasks []taskw.Task) {
 		for _, note := range task.Annotations {
 			details = append(details, note.Text)
 		}
+		if len(task.Files) > 0 {
+			details = append(details, "files: "+strings.Join(task.Files, ", "))
+		}
+		for _, criterion := range task.Criteria {
+			details = append(details, "criterion: "+criterion)
+		}
 		for _, detail := range details {
 			if detail != "" {
 				p.item("     ", p.theme.Dim, text.Block(detail))

@@ -1,0 +1,186 @@
+package debt
+
+import (
+	"bytes"
+	"cmp"
+	"fmt"
+	"io/fs"
+	"path"
+	"regexp"
+	"slices"
+	"strings"
+
+	"taskwarden/loop/api"
+	"taskwarden/taskw"
+)
+
+const (
+	// maxSource is the size of the largest file that is read, in bytes.
+	maxSource = 1 << 20
+	// maxFindings bounds what one source may add to a sweep.
+	maxFindings = 2000
+	maxTitle    = 160
+	maxSnippet  = 200
+	maxText     = 2000
+)
+
+// Scan gathers the findings of one sweep. It is not safe for concurrent use.
+type Scan struct {
+	// Problems say which findings may be missing, and why.
+	Problems []string
+
+	dir     string
+	tree    fs.FS
+	files   []string
+	exclude []string
+	found   []*Item
+	// whole says, for each scanner, whether it has reported all that it knows.
+	whole map[string]bool
+	// mended are the ids that the agent says are fixed.
+	mended []string
+	// last is the file that was read last, as findings come file by file.
+	last struct {
+		name  string
+		lines []string
+	}
+}
+
+// NewScan looks at the listed files of tree, which is the folder dir.
+func NewScan(dir string, tree fs.FS, files, exclude []string) *Scan {
+	return &Scan{dir: dir, tree: tree, files: slices.Sorted(slices.Values(files)), exclude: exclude, whole: map[string]bool{}}
+}
+
+func (s *Scan) has(file string) bool {
+	_, found := slices.BinarySearch(s.files, file)
+	return found
+}
+
+// exists also takes a folder.
+func (s *Scan) exists(name string) bool {
+	at, _ := slices.BinarySearch(s.files, name+"/")
+	return s.has(name) || name == "." || at < len(s.files) && strings.HasPrefix(s.files[at], name+"/")
+}
+
+// content is nil for all but the branch's own text files.
+func (s *Scan) content(file string) []byte {
+	if info, err := fs.Lstat(s.tree, file); err != nil || !s.has(file) || !info.Mode().IsRegular() || info.Size() > maxSource {
+		return nil
+	}
+	content, _ := fs.ReadFile(s.tree, file)
+	if slices.Contains(content[:min(len(content), 8000)], 0) {
+		return nil
+	}
+	return bytes.TrimPrefix(content, []byte("\ufeff"))
+}
+
+// snippets returns a file's lines as items quote them.
+func (s *Scan) snippets(file string) []string {
+	if s.last.name != file {
+		s.last.name, s.last.lines = file, nil
+		for line := range bytes.Lines(s.content(file)) {
+			s.last.lines = append(s.last.lines, clip(string(line), maxSnippet))
+		}
+	}
+	return s.last.lines
+}
+
+// clip puts text on one line of at most limit bytes.
+func clip(text string, limit int) string {
+	text = strings.Join(strings.Fields(taskw.CleanText(text)), " ")
+	if len(text) > limit {
+		return strings.ToValidUTF8(text[:limit-len("…")], "") + "…"
+	}
+	return text
+}
+
+// local returns a finding's file as the branch names it, or "".
+func (s *Scan) local(file string) string {
+	if file = strings.TrimSpace(file); file == "" {
+		return ""
+	}
+	if file = strings.TrimPrefix(path.Clean(file), s.dir+"/"); !s.exists(file) {
+		return ""
+	}
+	return file
+}
+
+// add takes all that a source has found, worst first if that is too much.
+func (s *Scan) add(source string, findings []api.DebtItem) {
+	findings = slices.DeleteFunc(findings, func(f api.DebtItem) bool { return excluded(s.exclude, f.File) })
+	if s.whole[source] = len(findings) <= maxFindings; !s.whole[source] {
+		s.Problems = append(s.Problems, fmt.Sprintf("%s has %d findings, and only the worst %d are taken; narrow it with debt.exclude", source, len(findings), maxFindings))
+		slices.SortStableFunc(findings, func(a, b api.DebtItem) int { return rank(a.Severity) - rank(b.Severity) })
+		findings = findings[:maxFindings]
+	}
+	slices.SortStableFunc(findings, func(a, b api.DebtItem) int { return cmp.Or(strings.Compare(a.File, b.File), a.Line-b.Line) })
+	type sameness struct {
+		file, title string
+		line        int
+	}
+	seen := map[sameness]bool{}
+	for _, f := range findings {
+		f.Source, f.Status, f.Tags = source, open, []string{}
+		f.Title, f.Description, f.SuggestedFix = clip(f.Title, maxTitle), clip(f.Description, maxText), clip(f.SuggestedFix, maxText)
+		if lines := s.snippets(f.File); f.Line >= 1 && f.Line <= len(lines) {
+			f.CodeSnippet = lines[f.Line-1]
+		}
+		if key := (sameness{f.File, f.Title, f.Line}); !seen[key] {
+			seen[key], s.found = true, append(s.found, &Item{DebtItem: f})
+		}
+	}
+}
+
+// todo is a marker that starts a line or a comment, or has a colon after it in a comment.
+var todo = regexp.MustCompile(`(?:^\s*(?:[-*]\s+)?|(?:^|[\s;,)}{])` + commentStart + `[\s!@]*)(TODO|FIXME)\b(.*)|(?:^|\s)(?://|#|/\*|<!--).*?\b(TODO|FIXME)((?:\([^)]*\))?:.*)`)
+
+const commentStart = `(?://+|#+|/\*+|--+|;+|%+|<!--|"""|\(\*)`
+
+// Todos finds the TODO and FIXME comments.
+func (s *Scan) Todos() {
+	var findings []api.DebtItem
+	marked := func(text []byte) bool {
+		return bytes.Contains(text, []byte("TODO")) || bytes.Contains(text, []byte("FIXME"))
+	}
+	for _, file := range s.files {
+		if excluded(s.exclude, file) {
+			continue
+		}
+		content, number := s.content(file), 0
+		if !marked(content) {
+			continue
+		}
+		for line := range bytes.Lines(content) {
+			// A longer line is minified code or data.
+			if number++; len(line) > maxText || !marked(line) {
+				continue
+			}
+			if f, ok := todoIn(file, string(line)); ok {
+				f.File, f.Line = file, number
+				findings = append(findings, f)
+			}
+		}
+	}
+	s.add(sourceTodo, findings)
+}
+
+func todoIn(file, line string) (api.DebtItem, bool) {
+	match := todo.FindStringSubmatch(line)
+	// In Markdown, "# TODO" is a heading.
+	if match == nil || strings.EqualFold(path.Ext(file), ".md") && strings.HasPrefix(line, "#") {
+		return api.DebtItem{}, false
+	}
+	marker, rest := match[1]+match[3], strings.TrimSpace(match[2]+match[4])
+	if len(rest) > 1 && rest[0] == '.' && rest[1] != ' ' {
+		return api.DebtItem{}, false // a file's name, such as TODO.md
+	}
+	for _, end := range []string{"*/", "-->", `"""`, "*)"} {
+		rest, _, _ = strings.Cut(rest, end)
+	}
+	if rest = strings.TrimLeft(rest, ":-– \t"); rest != "" && rest[0] != '(' {
+		rest = ": " + rest
+	}
+	return api.DebtItem{
+		Category: "todos", Severity: map[string]string{"TODO": "low", "FIXME": "medium"}[marker], Effort: "low", Title: marker + rest,
+		SuggestedFix: "Do what the comment asks, then remove it. If it no longer applies, only remove it.",
+	}, true
+}

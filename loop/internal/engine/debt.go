@@ -1,0 +1,205 @@
+package engine
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"strings"
+	"time"
+
+	"taskwarden/loop/api"
+	"taskwarden/loop/internal/cycle"
+	"taskwarden/loop/internal/debt"
+	"taskwarden/loop/internal/proc"
+	"taskwarden/loop/internal/prompt"
+	"taskwarden/taskw"
+)
+
+// fixLevel returns the lowest severity that gets tasks. A sweep keeps it as its brief.
+func (e *Engine) fixLevel(flag string) (string, error) {
+	level, err := debt.Level("--debt-fix", cmp.Or(flag, e.config().Debt.Fix))
+	if err != nil {
+		return "", api.Errorf(api.ExitUsage, "%v", err)
+	}
+	return level, nil
+}
+
+func newSweep(level string) cycle.Open {
+	return cycle.Open{Kind: api.KindSweep, Title: "Debt sweep", Brief: level}
+}
+
+func (e *Engine) openSweep(ctx context.Context, request api.SweepRequest) (api.Errand, error) {
+	level, err := e.fixLevel(request.Fix)
+	if err != nil {
+		return api.Errand{}, err
+	}
+	if _, err := debt.Load(e.Top); err != nil {
+		return api.Errand{}, err
+	}
+	return e.openErrand(ctx, newSweep(level), "")
+}
+
+// dueSweep asks for a sweep when enough tasks are done. The caller holds mu.
+func (e *Engine) dueSweep(r *run) *cycle.Open {
+	interval := cmp.Or(r.options.DebtInterval, e.config().Debt.Interval)
+	if r.options.NoDebtSweep || interval <= 0 || e.state.Cycles-e.state.Swept < interval || e.errand(api.KindSweep) != nil {
+		return nil
+	}
+	return new(newSweep(r.options.DebtFix))
+}
+
+func (e *Engine) debt(context.Context, api.None) (api.Debt, error) {
+	m, err := debt.Load(e.Top)
+	if err != nil {
+		return api.Debt{}, err
+	}
+	view := api.Debt{Version: api.Version, LastSweep: m.LastSweep(), Interval: e.config().Debt.Interval, Open: []api.DebtItem{}, Resolved: m.Resolved()}
+	for _, item := range m.Open() {
+		view.Open = append(view.Open, item.DebtItem)
+	}
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	view.Since = e.state.Cycles - e.state.Swept
+	return view, nil
+}
+
+// sweep runs the scanners, and then gives the step to an agent.
+func (e *Engine) sweep(ctx context.Context, a assignment) error {
+	// Before anything is paid for.
+	if _, err := debt.Load(e.Top); err != nil {
+		return err
+	}
+	w, err := e.occupy(ctx, a.Job)
+	if err != nil {
+		return err
+	}
+	// A sweep that was held or cut short must not report on a branch that has moved on.
+	if tip, err := e.Repo.Tip(ctx, a.branch); err != nil {
+		return err
+	} else if tip != a.Base {
+		return e.start(ctx, a)
+	}
+	files, err := e.Repo.ChangedFiles(ctx, "", a.Tree)
+	if err != nil {
+		return err
+	}
+	root, err := os.OpenRoot(w.workspace.Dir)
+	if err != nil {
+		return err
+	}
+	defer root.Close()
+	settings := e.config().Debt
+	a.scan = debt.NewScan(w.workspace.Dir, root.FS(), files, settings.Exclude)
+	a.scan.Todos()
+	for _, linter := range settings.Linters {
+		e.mu.Lock()
+		e.effects[a.ID].waits = "linting: " + cmp.Or(linter.Name, linter.Run)
+		e.news.changed(true)
+		e.mu.Unlock()
+		output, failure := e.lint(ctx, w, linter)
+		// A linter may mend what it finds, and the next must see the branch as it is.
+		if err := errors.Join(ctx.Err(), e.place(ctx, w, a.Base, a.Tree)); err != nil {
+			return err
+		}
+		if failure != nil {
+			a.scan.Failed(linter, failure)
+		} else {
+			a.scan.Linted(linter, output)
+		}
+	}
+	e.mu.Lock()
+	e.effects[a.ID].waits = ""
+	e.mu.Unlock()
+	return e.consult(ctx, a)
+}
+
+// lint runs a linter as a check is run, but keeps its two outputs apart.
+func (e *Engine) lint(ctx context.Context, w *worker, linter debt.Linter) (debt.Output, error) {
+	rules, err := e.rules(w, confinement{})
+	if err != nil {
+		return debt.Output{}, err
+	}
+	defer e.expose(ctx, rules)()
+	ctx, stop := context.WithCancelCause(ctx)
+	defer stop(nil)
+	if timeout := e.config().CheckTimeout.Duration; timeout > 0 {
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithTimeoutCause(ctx, timeout, fmt.Errorf("it was stopped after %s (check_timeout)", timeout))
+		defer cancel()
+	}
+	stdout, stderr := &linterOutput{stop: stop}, &linterOutput{stop: stop}
+	process, err := spawner{keeper: w.keeper, rules: rules}.Start(ctx, proc.Spec{Argv: []string{"sh", "-c", linter.Run}, Dir: w.workspace.Dir, Stdout: stdout, Stderr: stderr})
+	if err != nil {
+		return debt.Output{}, err
+	}
+	exit := process.Wait()
+	return debt.Output{Stdout: stdout.kept.Bytes(), Stderr: stderr.kept.Bytes(), Exit: exit.Code}, cmp.Or(context.Cause(ctx), exit.Err)
+}
+
+// linterOutput stops a linter that prints too much.
+type linterOutput struct {
+	kept bytes.Buffer
+	stop context.CancelCauseFunc
+}
+
+func (o *linterOutput) Write(p []byte) (int, error) {
+	if o.kept.Len()+len(p) > debt.MaxOutput {
+		o.stop(fmt.Errorf("it printed over %d MiB", debt.MaxOutput>>20))
+		return len(p), nil
+	}
+	return o.kept.Write(p)
+}
+
+// landedOn returns a test of whether a task's commit went to the branch.
+func (e *Engine) landedOn(branch string) func(task string) bool {
+	return func(task string) bool {
+		e.mu.Lock()
+		defer e.mu.Unlock()
+		closure := e.state.Closures[task]
+		return closure.Outcome == api.Landed && closure.Branch == branch && !closure.Reverted
+	}
+}
+
+// briefSweeper adds the known debt to a sweep's prompt.
+func (e *Engine) briefSweeper(a assignment, data *prompt.Data) error {
+	data.Goal = debt.Scope
+	m, err := debt.Load(e.Top)
+	if err == nil {
+		data.Known = cmp.Or(a.scan, debt.NewScan("", os.DirFS(e.Top), nil, nil)).Known(m, e.landedOn(a.branch))
+	}
+	return err
+}
+
+// swept reads the block of a sweep, and writes the debt files.
+func (e *Engine) swept(a assignment, block []byte) (report cycle.Report, problem string) {
+	if err := a.scan.Reported(block); err != nil {
+		return report, "the sweep's block was refused: " + err.Error()
+	}
+	// Read again, as the user may have edited it while the agent worked.
+	m, err := debt.Load(e.Top)
+	if err != nil {
+		return report, err.Error()
+	}
+	result := m.Merge(a.scan, time.Now(), e.landedOn(a.branch))
+	e.mu.Lock()
+	result.Cycles, result.Level = e.state.Cycles-e.state.Swept, a.Brief
+	tasks := m.Fix(result, e.config().Debt.MaxTasks, debt.Queue{
+		Project: e.Name, Priorities: e.board.Priorities, NewID: e.Queue.NewID,
+		Knows: func(task string) bool {
+			_, err := taskw.Find(e.board.Tasks, task)
+			return err == nil || e.state.Closures[task].Job != 0
+		},
+	})
+	e.mu.Unlock()
+	if err := m.Save(e.Top, result); err != nil {
+		return report, "the debt files could not be written: " + err.Error()
+	}
+	for _, task := range tasks {
+		report.Changes = append(report.Changes, taskw.Change{UUID: task.UUID, Create: &task})
+	}
+	report.Notes = strings.Join(append([]string{fmt.Sprintf("debt: %s; see %s", result, debt.ReportPath)}, result.Problems...), "\n")
+	return report, ""
+}

@@ -1,0 +1,94 @@
+// Package plan turns drafts into tasks that can be added as a whole. A draft
+// comes from an agent's block, a Markdown checklist or the user's editor. It
+// does no I/O.
+package plan
+
+import (
+	"bytes"
+	"cmp"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"unicode/utf8"
+
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+)
+
+// MaxTasks bounds a plan.
+const MaxTasks = 500
+
+// ID names a draft within its plan, or a task of the queue.
+type ID string
+
+// UnmarshalJSON also takes a number, as models like to count.
+func (id *ID) UnmarshalJSON(data []byte) error {
+	var number json.Number
+	if json.Unmarshal(data, &number) == nil {
+		*id = ID(number)
+		return nil
+	}
+	return json.Unmarshal(data, (*string)(id))
+}
+
+// Draft is a task as its author wrote it.
+type Draft struct {
+	ID          ID       `json:"id" toml:"id"`
+	Description string   `json:"description" toml:"description"`
+	Tags        []string `json:"tags" toml:"tags"`
+	Depends     []ID     `json:"depends" toml:"depends"`
+	Gate        bool     `json:"gate" toml:"gate"`
+	Priority    string   `json:"priority,omitempty" toml:"priority"`
+	Files       []string `json:"files" toml:"files"`
+	References  []string `json:"references" toml:"references"`
+	Criteria    []string `json:"criteria" toml:"criteria,multiline"`
+	Details     string   `json:"details" toml:"details,multiline"`
+
+	// line is its place in a checklist.
+	line int
+}
+
+// FromBlock reads an agent's plan block. Its notes may explain an empty plan.
+func FromBlock(block []byte) (drafts []Draft, notes string, err error) {
+	var body struct {
+		Tasks json.RawMessage
+		Notes string
+	}
+	if err := json.Unmarshal(block, &body); err != nil {
+		return nil, "", plainly(err)
+	}
+	if body.Tasks == nil || string(body.Tasks) == "null" {
+		return nil, "", errors.New(`it has no list of "tasks"`)
+	}
+	drafts, err = FromList(body.Tasks)
+	return drafts, body.Notes, err
+}
+
+// FromList reads a JSON list of tasks. An unknown field is refused, since
+// passing over "dependencies" would lose the order of the work.
+func FromList(list []byte) (drafts []Draft, err error) {
+	decoder := json.NewDecoder(bytes.NewReader(list))
+	decoder.DisallowUnknownFields()
+	if err := decoder.Decode(&drafts); err != nil {
+		return nil, fmt.Errorf("%w; give a list of objects with id, description, details, files, references, criteria, tags, depends and gate", plainly(err))
+	}
+	return drafts, nil
+}
+
+func plainly(err error) error {
+	if wrong, ok := errors.AsType[*json.UnmarshalTypeError](err); ok {
+		return fmt.Errorf("%q must not be a JSON %s", cmp.Or(wrong.Field, "tasks"), wrong.Value)
+	}
+	return errors.New(strings.TrimPrefix(err.Error(), "json: "))
+}
+
+// Text returns a file's text, however an editor saved it.
+func Text(content []byte) (string, error) {
+	content, _, err := transform.Bytes(unicode.BOMOverride(transform.Nop), content)
+	if err != nil || !utf8.Valid(content) || slices.Contains(content, 0) {
+		return "", errors.New("it is not UTF-8 text; save it as that")
+	}
+	return strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(string(content)), nil
+}

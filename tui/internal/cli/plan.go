@@ -1,0 +1,127 @@
+package cli
+
+import (
+	"fmt"
+	"io"
+	"os"
+	"regexp"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"taskwarden/loop/api"
+)
+
+// planning is a call of `plan`.
+type planning struct {
+	cmd                 *cobra.Command
+	yes, asJSON, edit   bool
+	asSpec, asChecklist bool
+}
+
+func planCommand() *cobra.Command {
+	p := &planning{}
+	p.cmd = &cobra.Command{
+		Use: "plan GOAL|FILE", Short: "Split a goal, a spec or a checklist into tasks, for you to accept", Args: needsArgs(1, -1),
+		Long: "Plan has a read-only agent split a goal or a spec into small tasks. A Markdown checklist needs no agent.\n" +
+			"The plan is added whole or not at all, once you accept it. With no terminal and no --yes it waits,\n" +
+			"and the exit status is 3. Given the ID of a plan that waits, it shows that again. FILE may be - for stdin.",
+		Example: "  taskwarden plan 'Let customers use coupon codes'\n  taskwarden plan --yes todo.md\n  taskwarden plan --edit job-7",
+		RunE:    func(_ *cobra.Command, words []string) error { return p.run(words) },
+	}
+	f := p.cmd.Flags()
+	f.BoolVarP(&p.yes, "yes", "y", false, "accept the plan without asking")
+	f.BoolVar(&p.edit, "edit", false, "open the plan in your editor first")
+	f.BoolVar(&p.asJSON, "json", false, "print the plan's tasks as JSON")
+	f.BoolVar(&p.asSpec, "spec", false, "give FILE to an agent, although it looks like a checklist")
+	f.BoolVar(&p.asChecklist, "checklist", false, "import the checkboxes of FILE, although it looks like a spec")
+	p.cmd.MarkFlagsMutuallyExclusive("spec", "checklist")
+	return p.cmd
+}
+
+// fileWord is one word that can only be meant as a file.
+var fileWord = regexp.MustCompile(`(?i)^(\S+\.(md|markdown|txt|rst|org|adoc)|[./~]\S*/\S*|\S+/\S+\.\w+)$`)
+
+func (p *planning) run(words []string) error {
+	goal := strings.TrimSpace(strings.Join(words, " "))
+	request := api.PlanRequest{Goal: goal}
+	info, missing := os.Stat(goal)
+	switch {
+	case goal == "":
+		return usageError("the goal is empty; say what you want done, or name a file")
+	case goal == "-" || missing == nil && !info.IsDir() || fileWord.MatchString(goal):
+		var err error
+		if request, err = p.read(goal); err != nil {
+			return usageError("%v", err)
+		}
+	case p.asSpec || p.asChecklist:
+		return usageError("--spec and --checklist are for a file, and there is none named %q", goal)
+	case !strings.Contains(goal, " "):
+		// One word may be an ID. It is never worth an agent's time as a goal if it looks like one.
+		form, err := call(p.cmd, api.GetPlanForm, api.Ref{ID: goal})
+		if err == nil {
+			return p.settle(form.ID)
+		}
+		if idWord.MatchString(goal) {
+			return err
+		}
+	}
+	errand, err := call(p.cmd, api.OpenPlan, request)
+	if err != nil {
+		return err
+	}
+	if say(p.cmd, "%s", errand.Message); errand.ID == "" {
+		return p.show(nil)
+	}
+	return p.settle(errand.ID)
+}
+
+func (p *planning) read(name string) (request api.PlanRequest, err error) {
+	request.File = "stdin"
+	if p.asSpec {
+		request.As = api.AsSpec
+	} else if p.asChecklist {
+		request.As = api.AsChecklist
+	}
+	file := os.Stdin
+	if name != "-" {
+		if file, err = os.Open(name); err != nil {
+			return request, err
+		}
+		defer file.Close()
+		request.File = name
+	}
+	// One byte more lets the supervisor see that it is too long.
+	request.Content, err = io.ReadAll(io.LimitReader(file, api.MaxPlanSource+1))
+	return request, err
+}
+
+// refillPipeline makes a plan that then waits for the user, unless one does already.
+func refillPipeline(cmd *cobra.Command, pipeline api.Pipeline) error {
+	p := &planning{cmd: cmd}
+	if pipeline.Plan != "" {
+		return p.settle(pipeline.Plan)
+	}
+	errand, err := call(cmd, api.OpenPlan, api.PlanRequest{})
+	if err != nil {
+		return err
+	}
+	return p.settle(errand.ID)
+}
+
+func showPipeline(cmd *cobra.Command, p *api.Pipeline) {
+	if p != nil {
+		show(cmd, "pipeline: %d available, %d in progress, %d completed, %d abandoned, %d proposed", p.Available, p.InProgress, p.Completed, p.Abandoned, p.Proposed)
+	}
+}
+
+func pipelineWarning(p *api.Pipeline) []string {
+	if p == nil || !p.Low {
+		return nil
+	}
+	advice := "`taskwarden plan GOAL` or `taskwarden status --plan` plans more"
+	if p.Plan != "" {
+		advice = "`taskwarden plan " + p.Plan + "` shows the plan for more"
+	}
+	return []string{fmt.Sprintf("the pipeline is low (%d available, %d wanted); %s", p.Available, p.Threshold, advice)}
+}
