@@ -167,7 +167,7 @@ func TestWorkspaceIsPrepared(t *testing.T) {
 		setup = ["cp go.sum built; echo setup >>$NOTES/setups; touch litter"]`)
 	ids := p.addMany(3, true)
 	p.agent(`[ $TASK.$PHASE = ` + ids[1] + `.implement ] && echo v2 >go.sum && mkdir web && touch web/page
-		[ $TASK.$PHASE = ` + ids[2] + `.implement ] && echo built >.gitignore`)
+		[ $TASK.$PHASE = ` + ids[2] + `.implement ] && git add -f .env`)
 	p.tw(0, "run")
 	same(t, "setups", p.read(filepath.Join(p.notes, "setups")), "setup\nsetup\n")
 	same(t, "runs of the limited check: the base and one task", p.read(filepath.Join(p.notes, "web")), "web\nweb\n")

@@ -17,7 +17,8 @@ have() { command -v "$1" >/dev/null; }
 install_debian() {
   local wanted=(gcc:gcc git:git task:taskwarrior timew:timewarrior tmux:tmux strace:strace rg:ripgrep
     git-lfs:git-lfs vim:vim bwrap:bubblewrap ip:iproute2 jq:jq setcap:libcap2-bin gpg:gnupg
-    ssh-keygen:openssh-client npm:npm cargo:cargo python3:python3 make:make)
+    ssh-keygen:openssh-client npm:npm cargo:cargo python3:python3 make:make setpriv:util-linux
+    bpftrace:bpftrace perf:linux-perf)
   local missing=() sudo=()
   for pair in "${wanted[@]}"; do
     PATH=$PATH:/usr/sbin:/sbin have "${pair%%:*}" || missing+=("${pair##*:}")

@@ -81,13 +81,13 @@ func read(path string) ([]byte, error) {
 func (c *Config) merge(path string, content []byte, own bool) error {
 	var file Config
 	if err := decode(content, &file); err != nil {
-		return explain(path, err)
+		return explain(path, content, err)
 	}
 	// Decoding reuses a list's memory, which would mix two files' entries.
 	before := *c
 	clearListsSetIn(c, &file)
 	if err := decode(content, c); err != nil {
-		return explain(path, err)
+		return explain(path, content, err)
 	}
 	if !own {
 		for _, key := range c.withhold(&file, &before) {
@@ -104,7 +104,7 @@ func decode(content []byte, into *Config) error {
 	return toml.NewDecoder(bytes.NewReader(content)).DisallowUnknownFields().Decode(into)
 }
 
-func explain(path string, err error) error {
+func explain(path string, content []byte, err error) error {
 	if unknown, ok := errors.AsType[*toml.StrictMissingError](err); ok {
 		line, _ := unknown.Errors[0].Position()
 		return fmt.Errorf("%s:%d: unknown key %q; docs/config.md lists the keys", path, line, strings.Join(unknown.Errors[0].Key(), "."))
@@ -113,7 +113,9 @@ func explain(path string, err error) error {
 		line, _ := broken.Position()
 		return fmt.Errorf("%s:%d: %s\n%s", path, line, plainly(broken.Error()), broken.String())
 	}
-	return fmt.Errorf("%s: %s", path, plainly(err.Error()))
+	// The decoder gives no place for a bare number that a value type refuses.
+	value, _, _ := strings.Cut(strings.TrimPrefix(plainly(err.Error()), `"`), `"`)
+	return fmt.Errorf("%s%s: %s", path, lineMatching(content, `=[ \t]*`+regexp.QuoteMeta(value)), plainly(err.Error()))
 }
 
 var goType = regexp.MustCompile(`^cannot decode TOML (.+?) into .*?(?:of type )?(\S+)$`)
@@ -141,7 +143,11 @@ func plainly(message string) string {
 func lineOf(content []byte, complaint error) string {
 	key, _, _ := strings.Cut(complaint.Error(), " ")
 	key = strings.TrimSuffix(key[strings.LastIndexByte(key, '.')+1:], ":")
-	at := regexp.MustCompile(`(?im)^[ \t]*(\w+\.)*` + regexp.QuoteMeta(key) + `[ \t]*=`).FindIndex(content)
+	return lineMatching(content, `(?im)^[ \t]*(\w+\.)*`+regexp.QuoteMeta(key)+`[ \t]*=`)
+}
+
+func lineMatching(content []byte, pattern string) string {
+	at := regexp.MustCompile(strings.ToValidUTF8(pattern, "")).FindIndex(content)
 	if at == nil {
 		return ""
 	}

@@ -144,7 +144,7 @@ func (j *Job) apply(f Fact) {
 		j.Findings = slices.Concat(j.Traced, j.Diffed)
 	case f.Told != "":
 		j.Messages = append(j.Messages, f.Told)
-	case f.Delivered != 0:
+	case f.Delivered > 0:
 		j.Messages = j.Messages[min(f.Delivered, len(j.Messages)):]
 	case f.Retexted != nil:
 		j.Title, j.Text, j.Gated = f.Retexted.Title, f.Retexted.Text, f.Retexted.Gated

@@ -24,7 +24,7 @@ func (e *Engine) ranDry() {
 	case open && !r.lastLook:
 		r.lastLook = true
 		e.spawn(lastLook, "", func(ctx context.Context) {
-			if err := e.refresh(ctx); err != nil {
+			if err := e.insist(ctx, e.refresh); err != nil {
 				e.failRun(api.ExitError, "the queue cannot be read: "+err.Error())
 			}
 		})

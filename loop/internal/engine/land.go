@@ -29,7 +29,7 @@ func (e *Engine) land(ctx context.Context, a assignment) error {
 		}
 	}
 	// The task may have been edited, finished or deleted a moment ago.
-	if err := e.refresh(ctx); err != nil {
+	if err := e.insist(ctx, e.refresh); err != nil {
 		return err
 	}
 	if a.Empty() || a.Kind == api.KindPatch {
@@ -81,7 +81,7 @@ func (e *Engine) resumeLanding(ctx context.Context, a assignment) (done bool, er
 		return false, err
 	}
 	if !landed {
-		if err := e.refresh(ctx); err != nil {
+		if err := e.insist(ctx, e.refresh); err != nil {
 			return false, err
 		}
 		if err := e.clear(a, cycle.Committing{Commit: a.Commit, Stamp: a.Stamp}); err != nil {

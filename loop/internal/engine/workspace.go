@@ -20,7 +20,7 @@ import (
 func (e *Engine) start(ctx context.Context, a assignment) error {
 	prepared := cycle.Prepared{Branch: a.branch}
 	var steps errgroup.Group
-	steps.Go(func() error { return e.flush(ctx) })
+	steps.Go(func() error { return e.insist(ctx, e.flush) })
 	steps.Go(func() (err error) {
 		if prepared.Base, err = e.baseFor(ctx, a); err != nil {
 			return err

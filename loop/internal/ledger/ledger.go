@@ -11,8 +11,10 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"maps"
 	"os"
 	"path/filepath"
+	"slices"
 
 	"taskwarden/loop/internal/atomicfile"
 	"taskwarden/loop/internal/cycle"
@@ -26,6 +28,11 @@ type checkpoint struct {
 	Log     int          `json:"log"`
 	State   *cycle.State `json:"state"`
 	History []volume     `json:"history,omitempty"`
+}
+
+func (c checkpoint) whole() bool {
+	s := c.State
+	return s != nil && s.Jobs != nil && s.Closures != nil && s.Limits != nil && !slices.Contains(slices.Collect(maps.Values(s.Jobs)), nil)
 }
 
 // Ledger is an open ledger.
@@ -52,7 +59,7 @@ func Open(dir string) (*Ledger, error) {
 	l := &Ledger{dir: dir, State: cycle.NewState(), log: 1}
 	found := false
 	_, _, err := readRecords(l.checkpointPath(), func(c checkpoint) {
-		if found = c.State != nil; found {
+		if found = c.whole(); found {
 			l.log, l.State, l.history = c.Log, c.State, c.History
 		}
 	})

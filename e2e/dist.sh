@@ -1,0 +1,52 @@
+#!/usr/bin/env bash
+# Builds a tarball and a .deb for this machine's architecture, in dist/ or the folder given.
+set -euo pipefail
+cd "$(dirname "$0")/.."
+mkdir -p "${1:-dist}"
+out=$(realpath "${1:-dist}")
+umask 022
+
+commit=$(git describe --always --abbrev=12 --exclude='*' --dirty=-edited)
+version=0.$(git rev-list --count HEAD)+${commit%%-*}
+arch=$(go env GOARCH)
+stage=$(mktemp -d)
+trap 'rm -rf "$stage"' EXIT
+chmod 755 "$stage"
+usr=$stage/usr
+mkdir -p "$usr"/{bin,share/{man/man1,doc/taskwarden,bash-completion/completions,zsh/vendor-completions,fish/vendor_completions.d}}
+
+go build -trimpath -ldflags "-s -w -X taskwarden/tui/internal/cli.commit=$commit" -o "$usr/bin/" . ./tracer/cmd/taskwarden-trace
+"$usr/bin/taskwarden" completion bash >"$usr/share/bash-completion/completions/taskwarden"
+"$usr/bin/taskwarden" completion zsh >"$usr/share/zsh/vendor-completions/_taskwarden"
+"$usr/bin/taskwarden" completion fish >"$usr/share/fish/vendor_completions.d/taskwarden.fish"
+{
+  printf 'taskwarden 1 "%s" "taskwarden %s"\n===\n\n' "$(git log -1 --format=%cs)" "$version"
+  printf '# Name\n\ntaskwarden - work a Taskwarrior queue with coding agents\n\n'
+  cat docs/commands.md
+  printf '\n# See also\n\ntask(1), and the manual in share/doc/taskwarden.\n'
+} | go run github.com/cpuguy83/go-md2man/v2@v2.0.6 | gzip -9n >"$usr/share/man/man1/taskwarden.1.gz"
+cp -r README.md docs "$usr/share/doc/taskwarden/"
+cp LICENSE "$usr/share/doc/taskwarden/copyright"
+
+name=taskwarden_${version}_$arch
+tar -C "$stage" --owner=0 --group=0 --transform "s|^usr|$name|" -czf "$out/$name.tar.gz" usr
+
+mkdir "$stage/DEBIAN"
+cat >"$stage/DEBIAN/control" <<CONTROL
+Package: taskwarden
+Version: $version
+Architecture: $arch
+Maintainer: $(git log -1 --format='%cn <%ce>')
+Installed-Size: $(du -sk "$usr" | cut -f1)
+Depends: git (>= 1:2.38), libc6 (>= $(grep -aoh 'GLIBC_2\.[0-9]*' "$usr"/bin/* | cut -d_ -f2 | sort -V | tail -n 1))
+Recommends: taskwarrior, tmux
+Suggests: timewarrior
+Section: devel
+Priority: optional
+Description: works a Taskwarrior queue with coding agents
+ Each task gets a fresh agent, the project's checks, a self-review, two fresh
+ reviews and one commit. One terminal screen shows the queue, the transcript,
+ the diff and a live flame graph of the agent's I/O.
+CONTROL
+dpkg-deb --root-owner-group -Zgzip --build "$stage" "$out/$name.deb" >/dev/null
+ls "$out/$name".*

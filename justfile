@@ -1,0 +1,48 @@
+set shell := ["bash", "-o", "pipefail", "-cu"]
+
+tools := env_var_or_default("TASKWARDEN_TEST_TOOLS", env_var_or_default("XDG_CACHE_HOME", env_var("HOME") / ".cache") / "taskwarden-test")
+export PATH := tools / "bin" + ":" + env_var("PATH")
+
+# Build ./taskwarden
+build:
+    go build -o taskwarden .
+
+# Install what is missing, lint, and run every test
+test:
+    e2e/run.sh
+
+# Run gofmt, go vet and golangci-lint
+lint:
+    e2e/run.sh lint
+
+# Remake the committed BPF objects; needs clang and libbpf-dev
+bpf:
+    bpf/build.sh
+
+# Measure the targets, one at a time; needs root
+bench pattern="Target":
+    go test -p 1 -run '^$' -bench '{{pattern}}' -benchtime 1x -timeout 90m ./... | grep -Ev '^(PASS|ok|\?|goos|goarch|pkg|cpu)'
+
+# Kill the supervisor over a thousand times
+soak:
+    go test ./e2e -run 'TestKillAt' -soak -v -timeout 3h | grep -Ev '^ *(=== |--- PASS)'
+
+# Watch the demo
+demo:
+    go run . demo
+
+# Build a tarball and a .deb in dist/
+dist:
+    e2e/dist.sh
+
+# Install each package, and from a fresh clone, and run the demo as an ordinary user; needs root
+ship:
+    go test ./e2e -run TestShipped -ship -v -timeout 30m
+
+# Rewrite docs/commands.md from the code
+docs:
+    go test ./tui/internal/cli -run TestCommandReference -rewrite
+
+# Remake the README's picture from the demo
+picture:
+    go run ./e2e/picture

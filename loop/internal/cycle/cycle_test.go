@@ -1,0 +1,128 @@
+package cycle
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+	"time"
+
+	"taskwarden/loop/api"
+	"taskwarden/taskw"
+)
+
+// bench holds one task's job.
+type bench struct {
+	t      *testing.T
+	name   string
+	policy Policy
+	state  *State
+	task   taskw.Task
+	now    time.Time
+	facts  []Fact
+	story  []string
+}
+
+var usual = Policy{Attempts: 3, MinReviews: 2, MaxReviews: 5, SelfReview: true}
+
+func newBench(t *testing.T, policy Policy, tags ...string) *bench {
+	b := &bench{t: t, policy: policy, state: NewState(), task: taskw.Task{UUID: "u", Description: "Work", Tags: tags}, now: time.Unix(1e9, 0).UTC()}
+	b.do(Open{Kind: api.KindChange, Task: &b.task})
+	return b
+}
+
+func (b *bench) job() *Job { return b.state.Jobs[1] }
+
+func (b *bench) try(event Event) error {
+	b.now = b.now.Add(time.Second)
+	facts, err := Decide(b.state, Input{At: b.now, Job: b.state.LastJob, Event: event}, b.policy)
+	for _, fact := range facts {
+		Apply(b.state, fact)
+	}
+	b.facts, b.story = append(b.facts, facts...), append(b.story, fmt.Sprintf("%T%+v → %s", event, event, b.where()))
+	return err
+}
+
+func (b *bench) do(event Event) {
+	b.t.Helper()
+	if err := b.try(event); err != nil {
+		b.fail(err.Error())
+	}
+}
+
+func (b *bench) fail(why string) {
+	b.t.Helper()
+	b.t.Fatalf("%s %+v: %s, after:\n%s", b.name, b.policy, why, strings.Join(b.story, "\n"))
+}
+
+func (b *bench) where() string {
+	switch job := b.job(); {
+	case job == nil:
+		return "closed"
+	case job.Hold != nil:
+		return "held " + string(job.Hold.Reason)
+	default:
+		return string(job.Step)
+	}
+}
+
+// move is an event, and where it must leave the job.
+type move struct {
+	event Event
+	then  string
+}
+
+func TestRoutes(t *testing.T) {
+	var (
+		green   = ChecksRan{Checked: Checked{Checks: []api.Check{{Passed: true}}}}
+		red     = ChecksRan{Checked: Checked{Checks: []api.Check{{Command: "test"}}}}
+		approve = Ran{Report: Report{Approved: true}}
+		nit     = Ran{Report: Report{Approved: true, Comments: []api.Comment{{Severity: api.Nit}}}}
+		failed  = Ran{Trouble: Failed, Detail: "exit 1"}
+		act     = func(action api.Action) Event { return Decided{Decision: api.Decision{Action: action, Text: "why"}} }
+		wrote   = func(tree string) Ran {
+			return Ran{Tree: tree, Comments: 1, Report: Report{Answers: []api.Answer{{Comment: 1, Fixed: true}}}}
+		}
+		checked = []move{{wrote("a"), "self-review"}, {wrote("a"), "checks"}, {green, "review"}}
+		after   = func(first []move, more ...move) []move { return append(first[:len(first):len(first)], more...) }
+		passed  = after(checked, move{approve, "review"}, move{approve, "land"})
+	)
+	for name, moves := range map[string][]move{
+		"a nit before the last review is fixed": after(checked, move{nit, "fix"}),
+		"a nit on the last review is not":       after(checked, move{approve, "review"}, move{nit, "land"}),
+		"a clean rebase keeps the reviews":      after(passed, move{Rebased{Base: "b2", Tree: "b"}, "checks"}, move{green, "land"}),
+		"a fix after a rebase voids them": after(passed, move{Rebased{Base: "b2", Tree: "b"}, "checks"}, move{red, "fix"},
+			move{wrote("c"), "self-review"}, move{wrote("c"), "checks"}, move{green, "review"}, move{approve, "review"}, move{approve, "land"}),
+		"a conflict voids them": after(passed, move{Rebased{Base: "b2", Tree: "b", Conflicts: []string{"f"}}, "resolve"},
+			move{wrote("c"), "checks"}, move{green, "review"}, move{approve, "review"}),
+		"a success resets the attempts":  {{failed, "implement"}, {failed, "implement"}, {wrote("a"), "self-review"}, {failed, "self-review"}, {failed, "self-review"}, {failed, "held attempts"}, {act(api.Retry), "self-review"}, {failed, "self-review"}},
+		"outages spend no attempt":       {{failed, "implement"}, {failed, "implement"}, {Ran{Trouble: Limit}, "implement"}, {Ran{Trouble: Outage}, "implement"}, {Ran{Trouble: Overflow}, "implement"}, {Ran{Trouble: LoggedOut}, "implement"}},
+		"a context that keeps filling":   {{Ran{Trouble: Overflow}, "implement"}, {Ran{Trouble: Overflow}, "implement"}, {Ran{Trouble: Overflow}, "held too-big"}},
+		"a question waits for a reply":   {{Ran{Report: Report{Blocked: true}}, "held question"}, {act(api.Reply), "implement"}},
+		"a spent budget is granted anew": {{Ran{Tree: "a", Usage: api.Usage{USD: 10}}, "held budget"}, {act(api.Retry), "self-review"}, {Ran{Tree: "a", Usage: api.Usage{USD: 9}}, "checks"}, {green, "review"}},
+		"a finding gates the landing":    {{wrote("a"), "self-review"}, {wrote("a"), "checks"}, {Found{Traced: []api.Finding{{Policy: api.PolicyStop}}}, "checks"}, {Reconsider{}, "held evidence"}, {act(api.Drop), "closed"}},
+	} {
+		t.Run(name, func(t *testing.T) {
+			policy := usual
+			policy.Budget.USD = 10
+			b := newBench(t, policy)
+			b.do(Prepared{Base: "b1", BaseTree: "base", Tree: "base"})
+			for _, m := range moves {
+				if _, ran := m.event.(Ran); ran {
+					b.do(Began{})
+				}
+				if b.do(m.event); b.where() != m.then {
+					b.fail("want " + m.then)
+				}
+			}
+		})
+	}
+}
+
+func TestOwnAnnotationsAreNoPartOfATasksText(t *testing.T) {
+	plain := taskw.Task{Description: "Work"}
+	ours, theirs := plain, plain
+	ours.Annotations, theirs.Annotations = []taskw.Annotation{{Text: OwnAnnotation("held")}}, []taskw.Annotation{{Text: "held"}}
+	if TextOf(ours) != TextOf(plain) || TextOf(theirs) == TextOf(plain) {
+		t.Fatal("only the user's annotations may change the hash")
+	}
+}

@@ -1,0 +1,176 @@
+package ledger
+
+import (
+	"encoding/json"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+	"time"
+
+	"taskwarden/loop/api"
+	"taskwarden/loop/internal/cycle"
+)
+
+var epoch = time.Date(2026, 1, 1, 0, 0, 0, 0, time.UTC)
+
+func must(tb testing.TB, err error) {
+	tb.Helper()
+	if err != nil {
+		tb.Fatal(err)
+	}
+}
+
+func open(tb testing.TB, dir string) *Ledger {
+	tb.Helper()
+	l, err := Open(dir)
+	must(tb, err)
+	tb.Cleanup(func() { l.file.Close() })
+	return l
+}
+
+// work records n closed jobs of 100 facts each, an hour apart.
+func work(tb testing.TB, l *Ledger, n int) {
+	for range n {
+		id := l.State.LastJob + 1
+		at := epoch.Add(time.Duration(id) * time.Hour)
+		facts := []cycle.Fact{{At: at, Job: id, Opened: &cycle.Opened{Task: fmt.Sprint("t", id), Title: fmt.Sprint("Task ", id)}}}
+		for len(facts) < 99 {
+			facts = append(facts, cycle.Fact{At: at, Job: id, Entered: api.StepFix})
+		}
+		must(tb, l.Append(append(facts, cycle.Fact{At: at, Job: id, Closed: &cycle.Closed{Outcome: api.Landed, Done: true}})))
+		must(tb, l.Sync())
+	}
+}
+
+func stateOf(l *Ledger) string {
+	text, _ := json.Marshal(l.State)
+	return string(text)
+}
+
+func TestCheckpointsKeepTheStateAndTheHistory(t *testing.T) {
+	dir := t.TempDir()
+	l := open(t, dir)
+	work(t, l, 45)
+	// Opening must not need the logs that a checkpoint has replaced.
+	must(t, os.Remove(l.path(1, "log")))
+	again := open(t, dir)
+	if stateOf(again) != stateOf(l) || len(again.State.Recent) != 5 || again.State.Cycles != 45 {
+		t.Fatalf("reopened with %d recent jobs of %d", len(again.State.Recent), again.State.Cycles)
+	}
+	if job, err := again.Job(7); err != nil || job.Title != "Task 7" {
+		t.Fatalf("job 7: %+v, %v", job, err)
+	}
+	if jobs, err := again.ClosedSince(epoch.Add(18 * time.Hour)); err != nil || len(jobs) != 28 {
+		t.Fatalf("%d jobs since the 18th, %v", len(jobs), err)
+	}
+
+	must(t, again.Forget(epoch.Add(30*time.Hour)))
+	again = open(t, dir)
+	if jobs, err := again.ClosedSince(time.Time{}); err != nil || len(jobs) != 25 || len(again.State.Closures) != 45 {
+		t.Fatalf("%d jobs after forgetting the first volume, %v", len(jobs), err)
+	}
+}
+
+func TestCrashInACheckpointLosesNothing(t *testing.T) {
+	dir := t.TempDir()
+	l := open(t, dir)
+	work(t, l, 20)
+	must(t, os.Remove(l.checkpointPath()))
+	l = open(t, dir)
+	work(t, l, 1)
+	if jobs, err := open(t, dir).ClosedSince(time.Time{}); err != nil || len(jobs) != 21 {
+		t.Fatalf("%d jobs, %v", len(jobs), err)
+	}
+}
+
+func TestTornLineIsDroppedWhole(t *testing.T) {
+	dir := t.TempDir()
+	l := open(t, dir)
+	work(t, l, 2)
+	for _, cut := range []int64{1, 500} {
+		must(t, os.Truncate(l.path(1, "log"), l.size-cut))
+		if l = open(t, dir); l.State.LastJob != 1 || l.Repair == "" {
+			t.Fatalf("job %d is the last; repair: %q", l.State.LastJob, l.Repair)
+		}
+		work(t, l, 1)
+		if l = open(t, dir); l.State.LastJob != 2 || l.Repair != "" {
+			t.Fatalf("after going on, job %d is the last; repair: %q", l.State.LastJob, l.Repair)
+		}
+	}
+}
+
+func TestDamageIsNamed(t *testing.T) {
+	for name, c := range map[string]struct {
+		file   string
+		damage func(string) string
+		says   string
+	}{
+		"a changed byte":   {"000002.log", func(s string) string { return strings.Replace(s, "Task 22", "Task 99", 1) }, "000002.log:3"},
+		"an emptied log":   {"000002.log", func(string) string { return "" }, "000002.log:1"},
+		"a cut checkpoint": {"checkpoint", func(s string) string { return s[:len(s)/2] }, "checkpoint:2"},
+		"a newer format":   {"checkpoint", func(s string) string { return strings.Replace(s, "ledger 1", "ledger 2", 1) }, "upgrade taskwarden"},
+	} {
+		dir := t.TempDir()
+		work(t, open(t, dir), 23)
+		content, err := os.ReadFile(filepath.Join(dir, c.file))
+		must(t, err)
+		must(t, os.WriteFile(filepath.Join(dir, c.file), []byte(c.damage(string(content))), 0o600))
+		if _, err := Open(dir); err == nil || !strings.Contains(err.Error(), c.says) {
+			t.Errorf("%s: %v", name, err)
+		}
+	}
+}
+
+// testdata/v1 is the ledger of a demo that stands at its last gate. It never changes.
+func TestFrozenLedgerOpens(t *testing.T) {
+	dir := t.TempDir()
+	must(t, os.CopyFS(dir, os.DirFS("testdata/v1")))
+	l := open(t, dir)
+	held := l.State.Jobs[6]
+	if l.State.Cycles != 5 || held == nil || held.Hold.Reason != api.HoldGateLand || len(held.Approvals) != 1 || held.Accepted != held.Tree {
+		t.Fatalf("state: %s", stateOf(l))
+	}
+	tax, err := l.Job(2)
+	if err != nil || tax.Title != "Charge sales tax" || !tax.Comments[0].Answer.Fixed || len(tax.Verdicts) != 2 || len(tax.Commit) != 40 {
+		t.Fatalf("job 2: %+v, %v", tax, err)
+	}
+}
+
+func FuzzOpen(f *testing.F) {
+	f.Add(`[{"job":1,"opened":{}},{"job":1,"answered":[{"comment":3}]},{"job":1,"delivered":-1},{"job":1,"closed":{}}]`, "")
+	f.Add(`null`, `{"log":1,"state":{"jobs":{"1":null},"closures":null}}`)
+	f.Fuzz(func(t *testing.T, facts, saved string) {
+		dir := t.TempDir()
+		for name, body := range map[string]string{"000001.log": facts, "checkpoint": saved} {
+			if json.Valid([]byte(body)) {
+				must(t, writeRecords(filepath.Join(dir, name), json.RawMessage(body)))
+			} else if body != "" {
+				must(t, os.WriteFile(filepath.Join(dir, name), append(header(), body...), 0o600))
+			}
+		}
+		if l, err := Open(dir); err == nil {
+			l.State.Open()
+			work(t, l, 1)
+			must(t, l.Close())
+			open(t, dir)
+		}
+	})
+}
+
+// Opening after 5,000 cycles, against opening after 500.
+func BenchmarkTargetOpen(b *testing.B) {
+	opening := func(jobs int) time.Duration {
+		dir := b.TempDir()
+		work(b, open(b, dir), jobs+10)
+		began := time.Now()
+		open(b, dir)
+		return time.Since(began)
+	}
+	for b.Loop() {
+		small, large := opening(500), opening(5000)
+		b.ReportMetric(float64(large.Microseconds())/1000, "ms-at-5000")
+		b.ReportMetric(float64(large)/float64(small), "x-500-cycles")
+	}
+}

@@ -1,0 +1,91 @@
+package schedule
+
+import (
+	"testing"
+	"time"
+
+	"taskwarden/loop/api"
+	"taskwarden/loop/internal/cycle"
+	"taskwarden/taskw"
+)
+
+var now = time.Date(2026, 3, 1, 12, 0, 0, 0, time.UTC)
+
+func floorOf(tasks ...taskw.Task) Floor {
+	for i := range tasks {
+		t := &tasks[i]
+		t.Tags = append(t.Tags, taskw.TagAgent)
+		if t.Status == "" {
+			t.Status = taskw.Pending
+		}
+		if t.Project == "" {
+			t.Project = "shop"
+		}
+	}
+	return Floor{Board: NewBoard(taskw.Snapshot{Tasks: tasks}, "shop"), State: cycle.NewState(), Now: now, Rules: DefaultRules(), Workers: 2, Seated: map[int]bool{}}
+}
+
+func TestWhoIsPicked(t *testing.T) {
+	last := taskw.Task{UUID: "last", Rank: 9}
+	for name, c := range map[string]struct {
+		task   taskw.Task
+		picked bool
+	}{
+		"a subproject's":       {taskw.Task{Project: "shop.cart"}, true},
+		"a longer name's":      {taskw.Task{Project: "shopping"}, false},
+		"a template":           {taskw.Task{Status: taskw.Recurring}, false},
+		"scheduled for later":  {taskw.Task{Scheduled: now.Add(time.Second)}, false},
+		"no longer waiting":    {taskw.Task{Wait: now}, true},
+		"blocked from outside": {taskw.Task{Blockers: []string{"legal"}}, false},
+		"after a dropped one":  {taskw.Task{Depends: []string{"gone"}}, true},
+		"after a pending one":  {taskw.Task{Depends: []string{"last"}}, false},
+		"started, but lower":   {taskw.Task{Rank: 10, Start: now}, true},
+		"lower, mends a base":  {taskw.Task{Rank: 10, Tags: []string{TagMendBase}}, true},
+		"gated":                {taskw.Task{Tags: []string{taskw.TagGate}}, false},
+	} {
+		c.task.UUID = "it"
+		if got := floorOf(last, c.task).Pick().Work.UUID; (got == "it") != c.picked {
+			t.Errorf("%s: picked %s", name, got)
+		}
+	}
+}
+
+func TestPickWakesForTheFirstWaitingTask(t *testing.T) {
+	picks := floorOf(taskw.Task{UUID: "a", Wait: now.Add(time.Hour)}, taskw.Task{UUID: "b", Scheduled: now.Add(time.Minute)}).Pick()
+	if picks.Work != nil || !picks.Wake.Equal(now.Add(time.Minute)) {
+		t.Fatalf("%+v", picks)
+	}
+}
+
+func TestOverlap(t *testing.T) {
+	for pair, want := range map[[2]string]bool{
+		{"a/b.go", "./a/b.go"}: true, {"a/", "a/b/c.go"}: true, {"a/b.go", "a/*.go"}: true, {"**/lib/**", "web/lib/x.ts"}: true,
+		{"a", "ab/c"}: false, {"a/b.go", "a/c.go"}: false, {"app/[id]/page.tsx", "app/[id]/page.tsx"}: true,
+	} {
+		if got := Overlap(pair[:1], pair[1:]) != ""; got != want {
+			t.Errorf("%q: %v", pair, got)
+		}
+	}
+}
+
+func TestRebasedJobKeepsTheLandingSlot(t *testing.T) {
+	f := floorOf()
+	older, rebased := &cycle.Job{Job: api.Job{ID: 1}}, &cycle.Job{Job: api.Job{ID: 2}, Landing: true}
+	f.State.Jobs[1], f.State.Jobs[2], f.Seated[1], f.Seated[2] = older, rebased, true, true
+	if f.MayLand(older, false) || !f.MayLand(rebased, false) || f.MayLand(rebased, true) {
+		t.Error("only the rebased job may land, and only alone")
+	}
+	if delete(f.Seated, 2); !f.MayLand(older, false) {
+		t.Error("a job that this run does not work on keeps the slot")
+	}
+}
+
+func TestChooseAgent(t *testing.T) {
+	limits := map[string]time.Time{"a": now.Add(time.Hour), "b": now.Add(time.Minute), "c": now}
+	if i, _ := ChooseAgent([]string{"a", "c", "d"}, limits, now); i != 1 {
+		t.Errorf("chose %d", i)
+	}
+	if i, until := ChooseAgent([]string{"a", "b"}, limits, now); i != -1 || !until.Equal(limits["b"]) {
+		t.Errorf("chose %d, until %v", i, until)
+	}
+}
