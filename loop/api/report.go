@@ -29,6 +29,8 @@ type Report struct {
 	Worked     time.Duration `json:"worked"`
 	Usage      Usage         `json:"usage"`
 	SpotChecks []SpotCheck   `json:"spotChecks"`
+	// Flagged are the held jobs that have findings.
+	Flagged []Job `json:"flagged,omitempty"`
 }
 
 // GetReport sums up the work since a time, across restarts.

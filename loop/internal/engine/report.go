@@ -51,6 +51,9 @@ func (e *Engine) report(ctx context.Context, query api.ReportQuery) (api.Report,
 	for _, job := range e.state.Open() {
 		if job.Hold != nil {
 			report.Held = append(report.Held, e.jobRow(floor, job))
+			if len(job.Findings) > 0 {
+				report.Flagged = append(report.Flagged, job.Clone().Job)
+			}
 		}
 	}
 	return report, nil

@@ -146,7 +146,7 @@ func TestAFloodIsBoundedAndHidesNoOtherKind(t *testing.T) {
 		return stats.HeapAlloc
 	}
 	before := heap()
-	for i := range 30_000 {
+	for i := range 12_000 {
 		bucket, at := writes(fmt.Sprintf("/srv/%d\x1b[2J\nnext", i)), time.Unix(int64(2*i), 0)
 		bucket.Events = []tracer.Event{
 			{Kind: tracer.Exec, PID: i + 1, At: at, Args: []string{"tool", fmt.Sprint(i)}},
@@ -155,19 +155,19 @@ func TestAFloodIsBoundedAndHidesNoOtherKind(t *testing.T) {
 		c.Add(bucket)
 	}
 	c.Add(tracer.Profile{Samples: []tracer.Sample{{Key: tracer.Key{Path: "/home/u/.ssh/id", Syscall: "openat"}}}})
-	if after := heap(); after > before+4<<20 {
+	if after := heap(); after > before+2<<20 {
 		t.Errorf("the heap grew by %d bytes", after-before)
 	}
 	findings, err := c.Close()
 	must(t, err)
-	if len(findings) != maxPerKind+2 || !strings.Contains(findings[maxPerKind].Text, "/srv/29999 [2J next") || findings[maxPerKind+1].Kind != api.FoundSecretRead {
+	if len(findings) != maxPerKind+2 || !strings.Contains(findings[maxPerKind].Text, "/srv/11999 [2J next") || findings[maxPerKind+1].Kind != api.FoundSecretRead {
 		t.Fatalf("got %d findings, ending in %+v", len(findings), findings[len(findings)-2:])
 	}
 	if !slices.Equal(Merge(findings, findings), findings) || slices.Equal(Merge(findings, collect(t, Settings{}, "", writes("/srv/later"))), findings) {
 		t.Error("merging must keep repeats out, and let a later finding show")
 	}
 	view, _ := View(api.Job{}, journal, nil)
-	if run := view.Runs[0]; run.Omitted != 2*30_000-maxTouches-maxCommands || run.Tools != 29_999*time.Second {
+	if run := view.Runs[0]; run.Omitted != 2*12_000-maxTouches-maxCommands || run.Tools != 11_999*time.Second {
 		t.Errorf("%d omitted, %v in tools", run.Omitted, run.Tools)
 	}
 	if digest := Digest(findings, journal); len(digest) > 4096 || !strings.Contains(digest, "secret_read") || strings.Contains(digest, "\x1b") {

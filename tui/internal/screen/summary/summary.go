@@ -4,6 +4,7 @@ package summary
 import (
 	"cmp"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -52,17 +53,20 @@ func Of(report api.Report) Summary {
 		} else {
 			unfinished = append(unfinished, closed(job))
 		}
-		var comments, found []string
+		var comments []string
 		for _, comment := range job.Comments {
 			if comment.Round > 0 && comment.Severity != api.Nit {
 				comments = append(comments, Comment(comment))
 			}
 		}
-		for _, finding := range job.Findings {
-			found = append(found, Finding(finding))
-		}
 		if len(comments) > 0 {
 			caught = append(caught, item(job.Title, comments...))
+		}
+	}
+	for _, job := range slices.Concat(report.Flagged, report.Jobs) {
+		var found []string
+		for _, finding := range job.Findings {
+			found = append(found, Finding(finding))
 		}
 		if len(found) > 0 {
 			findings = append(findings, item(job.Title, found...))
