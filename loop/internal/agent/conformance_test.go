@@ -70,7 +70,6 @@ func TestConformance(t *testing.T) {
 				if v.priced {
 					t.Run("budget", c.stopsAtItsBudget)
 				}
-				t.Run("bare", c.skipsHooksWhenBare)
 			})
 		})
 	}
@@ -123,9 +122,10 @@ func (c conformance) worksAndResumes(t *testing.T) {
 			model.Reply{Text: "Done.\n" + summary("completed")},
 		)
 	})
+	hookRan := c.addHook(t)
 	var session string
 	var live api.Usage
-	first := c.run(t, agent.Settings{Use: c.name, Model: "wrong", Models: agent.Models{H: c.model}}, agent.Request{
+	first := c.run(t, agent.Settings{Use: c.name, Model: "wrong", Models: agent.Models{H: c.model}, Args: c.hookArgs}, agent.Request{
 		Prompt: "--first prompt", Brainpower: "H",
 		OnSession: func(id string) { session = id }, OnUsage: func(u api.Usage) { live = u },
 	})
@@ -148,11 +148,17 @@ func (c conformance) worksAndResumes(t *testing.T) {
 	if asked := c.server.Requests()[0]; asked.Model != c.asked || !strings.Contains(asked.Prompt(), "--first prompt") {
 		t.Errorf("the model %q was asked %q", asked.Model, asked.Prompt())
 	}
+	if !hookRan() {
+		t.Error("the user's hook was skipped")
+	}
 
 	c.server.Play(func(model.Request) model.Reply { return model.Reply{Text: summary("completed")} })
-	second := c.run(t, agent.Settings{Use: c.name, Args: []string{"--model", c.model}},
+	second := c.run(t, agent.Settings{Use: c.name, Args: append([]string{"--model", c.model}, c.hookArgs...), Bare: true},
 		agent.Request{Phase: api.StepFix, Prompt: "second prompt", Session: first.Session, Prior: first.Total})
 	wantCompleted(t, second)
+	if hookRan() {
+		t.Error("the user's hook ran although the agent is bare")
+	}
 	c.wantUsage(t, second.Usage, 1)
 	c.wantUsage(t, second.Total, 4)
 	if asked := c.server.Requests()[0]; second.Session != first.Session || !asked.Recalls("first prompt") || asked.Model != c.asked {
@@ -276,9 +282,13 @@ func (c conformance) stopsAtItsBudget(t *testing.T) {
 	c.server.Play(func(r model.Request) model.Reply {
 		return model.Reply{Shell: fmt.Sprint("echo ", len(r.Results)), Input: 20_000} // $0.02 each
 	})
-	// What the conversation has cost before does not count against a run.
+	// Claude Code keeps to the bound itself: its earlier runs must not count against it.
+	runs := 1
+	if c.name == "claude" {
+		runs = 2
+	}
 	var out agent.Outcome
-	for range 2 {
+	for range runs {
 		out = c.run(t, agent.Settings{Use: c.name, Model: c.model}, agent.Request{Prompt: "never stop", MaxUSD: 0.05, Session: out.Session, Prior: out.Total})
 		if out.Failure != agent.Budget || out.Usage.USD < 0.05 || out.Usage.USD > 0.11 {
 			t.Errorf("got %+v after %d calls", out, len(c.server.Requests()))
@@ -286,17 +296,14 @@ func (c conformance) stopsAtItsBudget(t *testing.T) {
 	}
 }
 
-func (c conformance) skipsHooksWhenBare(t *testing.T) {
+// addHook gives the user a hook for the rest of the test, and returns a function
+// that reports whether it has run since the last call.
+func (c conformance) addHook(t *testing.T) (ran func() bool) {
 	for name, text := range c.hook {
 		path := filepath.Join(c.home, name)
 		check(t, os.MkdirAll(filepath.Dir(path), 0o700))
 		check(t, os.WriteFile(path, []byte(text), 0o600))
+		t.Cleanup(func() { check(t, os.Remove(path)) })
 	}
-	c.server.Play(func(model.Request) model.Reply { return model.Reply{Text: summary("completed")} })
-	for _, bare := range []bool{true, false} {
-		wantCompleted(t, c.run(t, agent.Settings{Use: c.name, Bare: bare, Args: c.hookArgs}, agent.Request{Prompt: "work"}))
-		if _, err := os.Stat(filepath.Join(c.dir, "hooked.txt")); (err != nil) != bare {
-			t.Errorf("bare = %v, and the hook's file: %v", bare, err)
-		}
-	}
+	return func() bool { return os.Remove(filepath.Join(c.dir, "hooked.txt")) == nil }
 }

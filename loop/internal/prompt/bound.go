@@ -13,6 +13,9 @@ var markerLine = regexp.MustCompile(`(?m)^([\s\pZ\x{85}\x{feff}\v]*?)(<!-- AGENT
 // defuse keeps quoted text from forming a block when an agent repeats it.
 func defuse(s string) string {
 	s = strings.ToValidUTF8(strings.ReplaceAll(s, "\x00", ""), "\ufffd")
+	if !strings.Contains(s, "<!-- AGENT_") {
+		return s
+	}
 	return markerLine.ReplaceAllString(s, "$1(quoted) $2")
 }
 

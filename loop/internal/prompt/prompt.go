@@ -120,7 +120,7 @@ func render(path, name string, v view) (string, error) {
 		return "", errors.New("it gives an empty prompt")
 	}
 	// No reply would count if an override forgot to ask for the block.
-	if part := replyPart(v.Phase); part != "" && !markerLine.MatchString(prompt) {
+	if part := replyPart(v.Phase); own != "" && part != "" && !markerLine.MatchString(prompt) {
 		out.Reset()
 		if err := all.ExecuteTemplate(&out, part, v); err != nil {
 			return "", err
