@@ -45,6 +45,8 @@ type Engine struct {
 	pastIO ioCache
 	// spare is held while the workspace for a person's checks is in use.
 	spare sync.Mutex
+	// harvesting is held while directives go from the user's files into the queue.
+	harvesting sync.Mutex
 
 	mu      sync.Mutex
 	ledger  *ledger.Ledger
@@ -115,6 +117,7 @@ func (e *Engine) route() {
 	control.Handle(m, api.Collect, e.collect)
 	control.Handle(m, api.RunChecks, e.checkTip)
 	control.Handle(m, api.GetEvidence, e.evidence)
+	control.Handle(m, api.QueueDirectives, e.queueDirectives)
 	e.habits.Register(m)
 	e.routeErrands()
 }

@@ -68,7 +68,7 @@ func (e *Engine) resumeLanding(ctx context.Context, a assignment) (done bool, er
 	landed, err := e.Repo.Contains(ctx, e.landingBranch(a), a.Commit)
 	if landed && e.config().Land == config.LandFastForward {
 		// This clears away the locks of a merge that was killed at its very end.
-		e.complain("landing", e.Repo.Land(ctx, a.Branch, a.Base, a.Commit, e.liveFiles()...))
+		e.complain("landing", e.fastForward(ctx, a, true))
 	}
 	if err == nil && !landed && a.Task != "" && e.config().Land == config.LandFastForward {
 		// The user may have amended or rebased it since.
@@ -116,6 +116,9 @@ func (e *Engine) finishWithoutCommit(ctx context.Context, a assignment) error {
 		return err
 	}
 	if !a.Empty() {
+		if err := e.notePlanted(ctx, a); err != nil {
+			return err
+		}
 		err := e.Repo.ApplyPatch(ctx, a.BaseTree, a.Tree)
 		_, conflict := errors.AsType[*repo.ConflictError](err)
 		if _, inTheWay := errors.AsType[*repo.InTheWayError](err); conflict || inTheWay {
@@ -218,7 +221,7 @@ func (e *Engine) publish(ctx context.Context, a assignment) error {
 		return e.Repo.SetBranch(ctx, e.landingBranch(a), a.Commit)
 	}
 	for {
-		err := e.Repo.Land(ctx, a.Branch, a.Base, a.Commit, e.liveFiles()...)
+		err := e.fastForward(ctx, a, false)
 		busy, isBusy := errors.AsType[*repo.BusyError](err)
 		_, locked := errors.AsType[*repo.LockedError](err)
 		if _, inTheWay := errors.AsType[*repo.InTheWayError](err); inTheWay || locked {

@@ -28,7 +28,9 @@ func (e *Engine) start(ctx context.Context, a assignment) error {
 		if prepared.BaseTree, err = e.Repo.TreeOf(ctx, prepared.Base); err != nil {
 			return err
 		}
-		prepared.Tree = prepared.BaseTree
+		if prepared.Tree, err = e.firstTree(ctx, a, prepared.BaseTree); err != nil {
+			return err
+		}
 		w := e.worker(a.Slot)
 		// What one task left in the temp folder is nothing to the next.
 		return errors.Join(emptyFolder(w.temp()), e.place(ctx, w, prepared.Base, prepared.Tree))
@@ -58,7 +60,7 @@ func emptyFolder(dir string) error {
 // baseFor returns the commit that a job starts from.
 func (e *Engine) baseFor(ctx context.Context, a assignment) (base string, err error) {
 	if a.Kind == api.KindPatch || a.Kind == api.KindQuestion {
-		base, err = e.Repo.UserTree(ctx)
+		base, err = e.userTree(ctx)
 	} else if stack, _ := e.stackOf(ctx, a); stack != nil {
 		base, err = e.Repo.MergeBases(ctx, stack...)
 	} else {

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"path/filepath"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -16,6 +17,9 @@ import (
 // Main runs the command that args name, and returns its exit status.
 func Main(args []string) int {
 	root := rootCommand()
+	if filepath.Base(args[0]) == atAgent {
+		root = atAgentCommand()
+	}
 	root.SetArgs(args[1:])
 	// Whatever fails before a command runs is a wrong call.
 	called := false
@@ -28,7 +32,7 @@ func Main(args []string) int {
 	if status, silent := errors.AsType[exitStatus](err); silent || err == nil {
 		return int(status)
 	}
-	fmt.Fprintln(os.Stderr, text.Block("taskwarden: "+strings.TrimSpace(err.Error())))
+	fmt.Fprintln(os.Stderr, text.Block(root.Name()+": "+strings.TrimSpace(err.Error())))
 	if !called {
 		fmt.Fprintf(os.Stderr, "See `%s --help`.\n", cmd.CommandPath())
 		return api.ExitUsage
@@ -58,7 +62,7 @@ func rootCommand() *cobra.Command {
 	group("Start", demoCommand(), initCommand(), doctorCommand(), skillCommand())
 	group("Run", runCommand(), stopCommand())
 	group("Look", statusCommand(), logCommand(), reportCommand(), evidenceCommand(), promptCommand())
-	group("Fill the queue", addCommand(), noteCommand(), planCommand())
+	group("Fill the queue", addCommand(), noteCommand(), planCommand(), directivesCommand())
 	group("Decide", decisionCommands()...)
 	group("Keep up", checkCommand(), debtCommand(), gcCommand(), lockCommand())
 	group("Habits", habitCommands()...)

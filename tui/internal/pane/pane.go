@@ -30,7 +30,7 @@ type Pane interface {
 // The capital letters among them open overlay views.
 var Reserved = []string{
 	"q", "ctrl+c", "ctrl+z", "?", "tab", "shift+tab", "1", "2", "3", "4", "z",
-	"r", "p", "S", "a", "x", "m", "i", "!", "<", ">",
+	"r", "p", "S", "a", "x", "m", "i", "!", "@", "<", ">",
 	"R", "I", "T", "L", "P", "D",
 }
 

@@ -32,6 +32,7 @@ func (m *model) screenCommands() []command {
 		{pane.Bind("R", "report of the run", "R"), m.showReport},
 		{pane.Bind("T", "tend the queue: habits", "T"), m.showHabits},
 		{pane.Bind("I", "triage the inbox", "I"), m.triageInbox},
+		{pane.Bind("@", "queue your @agent comments", "@"), func() tea.Cmd { return m.queueDirectives(false) }},
 		{keyNotices, m.showNotices},
 		{pane.Bind("tab", "next pane", "tab"), func() tea.Cmd { return m.focusOn(m.focus + 1) }},
 		{pane.Bind("shift+tab", "previous pane", "shift+tab"), func() tea.Cmd { return m.focusOn(m.focus + paneCount - 1) }},

@@ -1,0 +1,250 @@
+// Package directive finds the @agent comments in a user's files, and takes them
+// out while every other byte stays as it was.
+package directive
+
+import (
+	"bytes"
+	"errors"
+	"slices"
+	"strings"
+	"unicode"
+	"unicode/utf8"
+
+	"golang.org/x/text/encoding"
+	"golang.org/x/text/encoding/charmap"
+	utf "golang.org/x/text/encoding/unicode"
+
+	"taskwarden/loop/api"
+)
+
+const (
+	marker       = "@agent"
+	punctuation  = "!\"#$%&'()*+,-./:;<=>?@[\\]^_`{|}~"
+	contextLines = 3
+	// maxContext bounds a line of context, in bytes.
+	maxContext = 300
+)
+
+var errBinary = errors.New("it is binary")
+
+// Source is a file's content, and the directives in it.
+type Source struct {
+	Content []byte
+	Found   []Found
+
+	form  form
+	lines []line
+}
+
+// Found is a directive in a Source.
+type Found struct {
+	Kind api.DirectiveKind
+	Text string
+	// first and end are indexes of lines; end is one past its last.
+	first, end int
+}
+
+// line holds offsets: its text is from start to stop, and its line end from there to next.
+type line struct{ start, stop, next int }
+
+// form is how a file spells its text.
+type form struct {
+	bom, lf, cr string
+	// wide is nil where ASCII stands for itself.
+	wide encoding.Encoding
+}
+
+var forms = []form{
+	{"\xff\xfe", "\n\x00", "\r\x00", utf.UTF16(utf.LittleEndian, utf.IgnoreBOM)},
+	{"\xfe\xff", "\x00\n", "\x00\r", utf.UTF16(utf.BigEndian, utf.IgnoreBOM)},
+	{"\xef\xbb\xbf", "\n", "\r", nil},
+	{"", "\n", "\r", nil},
+}
+
+func formOf(content []byte) form {
+	return forms[slices.IndexFunc(forms, func(f form) bool { return bytes.HasPrefix(content, []byte(f.bom)) })]
+}
+
+// index finds a character at or after from, which is the start of one.
+func index(content []byte, from int, char string) int {
+	for at := from; ; at++ {
+		i := bytes.Index(content[at:], []byte(char))
+		if i < 0 {
+			return -1
+		}
+		if at += i; (at-from)%len(char) == 0 {
+			return at
+		}
+	}
+}
+
+func (f form) split(content []byte) (lines []line) {
+	start, ending := len(f.bom), f.lf
+	if index(content, start, f.lf) < 0 {
+		ending = f.cr
+	}
+	for start < len(content) {
+		l := line{start, len(content), len(content)}
+		if at := index(content, start, ending); at >= 0 {
+			l.stop, l.next = at, at+len(ending)
+			if bytes.HasSuffix(content[start:at], []byte(f.cr)) {
+				l.stop -= len(f.cr)
+			}
+		}
+		lines, start = append(lines, l), l.next
+	}
+	return lines
+}
+
+// Parse finds the directives in a file's content. It fails only for a binary file.
+func Parse(content []byte) (*Source, error) {
+	s := &Source{Content: content, form: formOf(content)}
+	if index(content, 0, strings.Repeat("\x00", len(s.form.lf))) >= 0 {
+		return nil, errBinary
+	}
+	s.lines = s.form.split(content)
+	for i := 0; i < len(s.lines); {
+		prefix, rest := cutComment(s.text(i))
+		kind, text := cutMarker(rest)
+		if i++; kind == "" {
+			continue
+		}
+		found, texts := Found{Kind: kind, first: i - 1}, []string{text}
+		for ; i < len(s.lines); i++ {
+			next, more := cutComment(s.text(i))
+			if kind, _ := cutMarker(more); next != prefix || kind != "" || more == "" {
+				break
+			}
+			_, gap := utf8.DecodeRuneInString(more)
+			texts = append(texts, more[gap:])
+		}
+		found.Text, found.end = strings.TrimSpace(strings.Join(texts, "\n")), i
+		s.Found = append(s.Found, found)
+	}
+	return s, nil
+}
+
+// text is a line for reading. What is not UTF-8 is taken for Windows-1252, which only affects the report.
+func (s *Source) text(i int) string {
+	raw := s.Content[s.lines[i].start:s.lines[i].stop]
+	if s.form.wide != nil {
+		raw, _ = s.form.wide.NewDecoder().Bytes(raw)
+	} else if !utf8.Valid(raw) {
+		raw, _ = charmap.Windows1252.NewDecoder().Bytes(raw)
+	}
+	return string(raw)
+}
+
+// cutComment splits a line into its indentation with the punctuation, and a rest
+// that starts with whitespace. Both are "" for any other line, and the rest for a blank comment.
+func cutComment(text string) (prefix, rest string) {
+	comment := strings.TrimLeftFunc(text, func(r rune) bool { return unicode.IsSpace(r) || r == '\ufeff' })
+	rest = strings.TrimLeft(comment, punctuation)
+	if len(comment)-len(rest) < 2 || !atBreak(rest) {
+		return "", ""
+	}
+	return text[:len(text)-len(rest)], strings.TrimRightFunc(rest, unicode.IsSpace)
+}
+
+// cutMarker returns no kind unless a comment's text starts a directive.
+func cutMarker(comment string) (kind api.DirectiveKind, text string) {
+	text, marked := strings.CutPrefix(strings.TrimSpace(comment), marker)
+	text, action := strings.CutPrefix(text, "!")
+	switch {
+	case !marked || !atBreak(text):
+		return "", ""
+	case action:
+		return api.DirectiveAction, text
+	}
+	return api.DirectiveQuestion, text
+}
+
+func atBreak(text string) bool {
+	first, _ := utf8.DecodeRuneInString(text)
+	return text == "" || unicode.IsSpace(first)
+}
+
+// Without returns the content less some of its directives, given in order.
+func (s *Source) Without(gone []Found) []byte {
+	rest, from := make([]byte, 0, len(s.Content)), 0
+	// lastEnd is the length of the line end that rest closes with.
+	lastEnd := 0
+	for _, found := range gone {
+		if start := s.lines[found.first].start; start > from {
+			rest = append(rest, s.Content[from:start]...)
+			if found.first > 0 {
+				lastEnd = start - s.lines[found.first-1].stop
+			}
+		}
+		last := s.lines[found.end-1]
+		if from = last.next; last.stop == last.next {
+			// The file had no final newline, and gains none.
+			return rest[:len(rest)-lastEnd]
+		}
+	}
+	return append(rest, s.Content[from:]...)
+}
+
+// Code returns the content less all of its directives.
+func (s *Source) Code() []byte { return s.Without(s.Found) }
+
+// Lost returns the directives that later lacks, if that is all that sets the two apart.
+func (s *Source) Lost(later *Source) (lost []Found) {
+	kept := later.Found
+	for _, found := range s.Found {
+		if len(kept) > 0 && kept[0].Same(found) && kept[0].first == found.first-height(lost) {
+			kept = kept[1:]
+		} else {
+			lost = append(lost, found)
+		}
+	}
+	if !bytes.Equal(s.Without(lost), later.Content) {
+		return nil
+	}
+	return lost
+}
+
+func height(all []Found) (lines int) {
+	for _, found := range all {
+		lines += found.end - found.first
+	}
+	return lines
+}
+
+// Same reports whether two directives say the same.
+func (f Found) Same(other Found) bool { return f.Kind == other.Kind && f.Text == other.Text }
+
+// GitLines returns the numbers of a directive's first and last line as git counts them, by LF bytes.
+func (s *Source) GitLines(found Found) (first, last int) {
+	number := func(i int) int { return bytes.Count(s.Content[:s.lines[i].start], []byte("\n")) + 1 }
+	return number(found.first), number(found.end - 1)
+}
+
+// describe reports on directives that are all to be removed.
+func (s *Source) describe(name string, gone []Found) (described []api.Directive) {
+	texts := func(from, to, limit int) []string {
+		lines := []string{}
+		for i := max(from, 0); i < min(to, len(s.lines)); i++ {
+			lines = append(lines, clip(s.text(i), limit))
+		}
+		return lines
+	}
+	removed := 0
+	for _, found := range gone {
+		described = append(described, api.Directive{
+			File: name, Kind: found.Kind, Line: found.first + 1 - removed, Text: found.Text,
+			Before: texts(found.first-contextLines, found.first, maxContext),
+			Lines:  texts(found.first, found.end, 3*maxFile),
+			After:  texts(found.end, found.end+contextLines, maxContext),
+		})
+		removed += found.end - found.first
+	}
+	return described
+}
+
+func clip(text string, limit int) string {
+	if len(text) <= limit {
+		return text
+	}
+	return strings.ToValidUTF8(text[:limit], "") + "…"
+}

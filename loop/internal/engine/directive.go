@@ -1,0 +1,260 @@
+package engine
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"time"
+
+	"taskwarden/loop/api"
+	"taskwarden/loop/internal/cycle"
+	"taskwarden/loop/internal/directive"
+	"taskwarden/loop/internal/repo"
+	"taskwarden/loop/internal/schedule"
+	"taskwarden/taskw"
+)
+
+// queueDirectives adds the tasks first and removes the comments after, so that a
+// crash between the two loses nothing. The next call finds those tasks again.
+func (e *Engine) queueDirectives(ctx context.Context, query api.DirectiveQuery) (api.Harvest, error) {
+	if theirs, err := os.Stat(query.Top); err == nil {
+		if ours, err := os.Stat(e.Top); err == nil && !os.SameFile(theirs, ours) {
+			return api.Harvest{}, api.Errorf(api.ExitUsage, "the supervisor works another checkout of this repository, %s; stop it to queue directives from here", e.Top)
+		}
+	}
+	e.harvesting.Lock()
+	defer e.harvesting.Unlock()
+	batch, err := directive.Find(ctx, directive.Tree{Top: e.Top, GitDir: e.Repo.CommonDir}, e.Top, query)
+	if err != nil {
+		return api.Harvest{}, err
+	}
+	defer batch.Close()
+	sorted, err := e.sortDirectives(ctx, batch, query.Anyone)
+	if err == nil && !query.DryRun {
+		// A client that leaves must not stop this halfway.
+		err = e.takeDirectives(context.WithoutCancel(ctx), batch, sorted)
+	}
+	harvest := batch.Harvest()
+	harvest.Directives = harvest.Directives[:0]
+	for _, f := range batch.Files {
+		if len(f.Taken) > 0 {
+			harvest.Directives = append(harvest.Directives, sorted[f]...)
+		}
+	}
+	return harvest, err
+}
+
+// sortedDirectives has each file's Taken, with how the loop is to work them.
+type sortedDirectives map[*directive.File][]api.Directive
+
+// sortDirectives leaves in the files what must not be run, and gives the rest a kind of job.
+func (e *Engine) sortDirectives(ctx context.Context, batch *directive.Batch, anyone bool) (sortedDirectives, error) {
+	if len(batch.Files) == 0 {
+		return nil, nil
+	}
+	planted, err := directive.LoadPlanted(e.plantedPath())
+	if err != nil {
+		return nil, err
+	}
+	snapshot, err := e.Repo.UserTree(ctx)
+	if err != nil {
+		return nil, err
+	}
+	sorted := sortedDirectives{}
+	for _, f := range batch.Files {
+		action, unseen, err := e.actionIn(ctx, f, snapshot)
+		if err != nil {
+			return nil, fmt.Errorf("%s: %w", f.Name, err)
+		}
+		var gated []bool
+		for i, d := range f.Directives() {
+			why, origin := unseen, ""
+			if why == "" {
+				why = unfitForTask(d)
+			}
+			if why == "" {
+				if origin, err = e.foreignOrigin(ctx, f, f.Found[i], planted); err != nil {
+					return nil, fmt.Errorf("%s: %w", f.Name, err)
+				}
+			}
+			switch {
+			case why != "":
+				batch.Leave(f, f.Found[i], why, false)
+			case origin != "" && !anyone:
+				batch.Leave(f, f.Found[i], fmt.Sprintf("%s: %q", origin, directive.Title(d.Text)), true)
+			default:
+				gated = append(gated, origin != "")
+			}
+		}
+		for i, d := range f.Directives() {
+			if d.Job, d.Gated = action, gated[i]; d.Kind == api.DirectiveQuestion {
+				d.Job = api.KindQuestion
+			}
+			sorted[f] = append(sorted[f], d)
+		}
+	}
+	return sorted, nil
+}
+
+func unfitForTask(d api.Directive) string {
+	switch {
+	case taskw.CleanText(d.Text) == "":
+		return "the directive has no text; write what you want after it"
+	case len(directive.Note(d)) > taskw.MaxText:
+		return fmt.Sprintf("with its context, the directive is over %d KiB; put the text in a file and name that", taskw.MaxText>>10)
+	}
+	return ""
+}
+
+// actionIn names a file as git does, and returns the kind of job for an action
+// in it, or else why no agent would see the file.
+func (e *Engine) actionIn(ctx context.Context, f *directive.File, snapshot string) (kind api.JobKind, unseen string, err error) {
+	name, err := filepath.Rel(e.Top, f.Path)
+	if err != nil || !filepath.IsLocal(name) {
+		return "", "no agent would see this file, which is outside the checkout", nil
+	}
+	f.Name = name
+	now, err := e.sourceIn(ctx, snapshot, name)
+	if now == nil {
+		return "", "no agent would see this file, which git ignores or which is in a submodule", err
+	}
+	branch, err := e.Branch(ctx, e.config())
+	if errors.Is(err, repo.ErrDetached) {
+		return api.KindPatch, "", nil
+	}
+	tip, missing := e.Repo.Tip(ctx, branch)
+	if err != nil || missing != nil {
+		return "", "", errors.Join(err, missing)
+	}
+	committed, err := e.sourceIn(ctx, tip, name)
+	if committed != nil && bytes.Equal(committed.Code(), now.Code()) {
+		return api.KindChange, "", nil
+	}
+	return api.KindPatch, "", err
+}
+
+// sourceIn parses a file of a tree. It returns nil for one that is missing or could hold no directive.
+func (e *Engine) sourceIn(ctx context.Context, tree, name string) (*directive.Source, error) {
+	content, err := e.Repo.ReadFile(ctx, tree, name)
+	if errors.Is(err, fs.ErrNotExist) || errors.Is(err, repo.ErrTooLarge) {
+		return nil, nil
+	} else if err != nil {
+		return nil, err
+	}
+	source, _ := directive.Parse(content)
+	return source, nil
+}
+
+// foreignOrigin says who else wrote a line of the directive, or is "" if it is all the user's.
+func (e *Engine) foreignOrigin(ctx context.Context, f *directive.File, found directive.Found, planted *directive.Planted) (string, error) {
+	const byAgent = "an agent wrote this"
+	if planted.Has(found) {
+		return byAgent, nil
+	}
+	first, last := f.GitLines(found)
+	for line := first; line <= last; line++ {
+		writer, err := e.Repo.WhoWrote(ctx, f.Name, f.Content, line)
+		origin := map[repo.Writer]string{repo.Agent: byAgent, repo.Other: "someone else committed this"}[writer]
+		if origin != "" && line > first {
+			origin += " comment, which continues your directive (a blank line would end it)"
+		}
+		if origin != "" || err != nil {
+			return origin, err
+		}
+	}
+	return "", nil
+}
+
+// takeDirectives gives every directive its task, and removes those that have one.
+func (e *Engine) takeDirectives(ctx context.Context, batch *directive.Batch, sorted sortedDirectives) error {
+	if len(sorted) == 0 {
+		return batch.Remove()
+	}
+	if err := batch.Save(); err != nil {
+		return err
+	}
+	if err := e.refresh(ctx); err != nil {
+		return err
+	}
+	created := map[*directive.File]cycle.Owe{}
+	var all cycle.Owe
+	for _, f := range batch.Files {
+		for i := range sorted[f] {
+			d := &sorted[f][i]
+			task := e.directiveTask(*d)
+			if d.Task = e.queuedAlready(task); d.Task == "" {
+				d.Task = e.Queue.NewID(task.Description)
+				task.UUID = d.Task
+				change := taskw.Change{UUID: task.UUID, Create: &task}
+				created[f], all = append(created[f], change), append(all, change)
+			}
+		}
+	}
+	if err := e.writeAll(ctx, all); err != nil {
+		return fmt.Errorf("the directives stay in your files: %w", err)
+	}
+	if err := batch.Remove(); err != nil {
+		return err
+	}
+	// A file that was left alone may say something else by now.
+	var withdrawn cycle.Owe
+	for _, f := range batch.Files {
+		for _, change := range created[f] {
+			if len(f.Taken) == 0 {
+				withdrawn = append(withdrawn, taskw.Change{UUID: change.UUID, Move: taskw.Delete})
+			}
+		}
+	}
+	return e.writeAll(ctx, withdrawn)
+}
+
+// writeAll is write for changes to several tasks.
+func (e *Engine) writeAll(ctx context.Context, changes cycle.Owe) error {
+	if len(changes) == 0 {
+		return nil
+	}
+	err := e.write(ctx, 0, changes[0].UUID, changes)
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	for _, change := range changes {
+		if err == nil {
+			err = e.queue.refused[change.UUID]
+		}
+	}
+	return err
+}
+
+func (e *Engine) directiveTask(d api.Directive) taskw.Task {
+	now := time.Now()
+	task := taskw.Task{
+		Description: taskw.CleanText(directive.Title(d.Text)), Project: e.Name, Entry: now,
+		Tags:        []string{taskw.TagAgent, schedule.TagDirective},
+		Annotations: []taskw.Annotation{{At: now, Text: taskw.CleanText(directive.Note(d))}},
+	}
+	if tag := map[api.JobKind]string{api.KindQuestion: schedule.TagQuestion, api.KindPatch: schedule.TagPatch}[d.Job]; tag != "" {
+		task.Tags = append(task.Tags, tag)
+	}
+	if d.Gated {
+		task.Tags = append(task.Tags, taskw.TagGate)
+	}
+	return task
+}
+
+// queuedAlready returns the pending task for the same directive in the same
+// place, or "". An editor that saves its old buffer brings a directive back.
+func (e *Engine) queuedAlready(task taskw.Task) string {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	pending := e.board.Pending()
+	if i := slices.IndexFunc(pending, func(t *taskw.Task) bool {
+		return t.Has(schedule.TagDirective) && t.Annotated(task.Annotations[0].Text)
+	}); i >= 0 {
+		return pending[i].UUID
+	}
+	return ""
+}
