@@ -8,8 +8,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/charmbracelet/x/ansi"
-
 	"taskwarden/loop/api"
 	"taskwarden/taskw"
 	"taskwarden/taskw/gtd"
@@ -21,7 +19,7 @@ func (h *Habits) Learn(ctx context.Context, in api.Lesson) (api.Receipt, error) 
 		return api.Receipt{}, api.Errorf(api.ExitUsage, "%q is not a kind of lesson; use error, learning or featreq", in.Kind)
 	}
 	// An error is often pasted from a terminal.
-	in.Text = ansi.Strip(in.Text)
+	in.Text = uncoloured(in.Text)
 	if err := checkText("lesson", in.Text); err != nil {
 		return api.Receipt{}, err
 	}

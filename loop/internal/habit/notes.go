@@ -10,7 +10,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/charmbracelet/x/ansi"
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 
@@ -90,7 +89,7 @@ func dateIn(text string, zone *time.Location) (time.Time, bool) {
 func parseNotes(text string, written, oldest time.Time, zone *time.Location) []gtd.Occurrence {
 	var seen []gtd.Occurrence
 	section, depth, ofErrors := written, 0, false
-	for line := range strings.Lines(strings.ReplaceAll(ansi.Strip(text), "\r", "\n")) {
+	for line := range strings.Lines(strings.ReplaceAll(uncoloured(text), "\r", "\n")) {
 		line = gtd.OneLine(line, 2000)
 		lead := leadPattern.FindString(line)
 		words := line[len(lead):]
@@ -116,3 +115,7 @@ func parseNotes(text string, written, oldest time.Time, zone *time.Location) []g
 	}
 	return seen
 }
+
+var colourPattern = regexp.MustCompile(`\x1b\[[\d;:?]*[A-Za-z]`)
+
+func uncoloured(text string) string { return colourPattern.ReplaceAllString(text, "") }

@@ -6,8 +6,6 @@ import (
 	"slices"
 	"time"
 
-	"github.com/charmbracelet/x/ansi"
-
 	"taskwarden/loop/api"
 	"taskwarden/taskw"
 	"taskwarden/taskw/gtd"
@@ -50,7 +48,7 @@ func (h *Habits) sight(ctx context.Context, key string, kind gtd.LessonKind, tex
 			return now.Sub(old.At) > time.Duration(h.env.Settings().RecurDays)*24*time.Hour
 		})
 		for _, text := range texts {
-			seen := sighting{gtd.Sight(now, kind, ansi.Strip(text)), key}
+			seen := sighting{gtd.Sight(now, kind, uncoloured(text)), key}
 			if key == "" || !slices.ContainsFunc(s.Seen, func(old sighting) bool { return old.Key == key && old.Signature == seen.Signature }) {
 				s.Seen = append(s.Seen, seen)
 			}
