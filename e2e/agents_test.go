@@ -144,8 +144,9 @@ func TestFullContextRestartsFreshThenAsksForASplit(t *testing.T) {
 	mentions(t, runs[1].Prompt(), "Rewrite everything", "+half", "The parser is done.")
 	omits(t, runs[1].Prompt(), "# This task is too big")
 	same(t, "tasks in the second conversation", strings.Count(strings.Join(runs[1].Prompts, ""), "Rewrite everything"), 1)
-	mentions(t, runs[2].Prompt(), "# This task is too big")
-	same(t, "state", p.row(id).State, api.StateHeld)
+	p.heldFor(id, api.HoldPlan)
+	p.tw(0, "approve", id)
+	same(t, "the parts that it waits for", len(p.exportOne(id).Depends), 2)
 }
 
 func TestThreeTasksFailingAlikeStopTheRun(t *testing.T) {

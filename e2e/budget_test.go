@@ -2,6 +2,7 @@ package e2e_test
 
 import (
 	"fmt"
+	"math"
 	"strings"
 	"syscall"
 	"testing"
@@ -62,6 +63,23 @@ func TestTimeBudgetsStopASilentAgent(t *testing.T) {
 	p.tw(api.ExitPerson, "run")
 	p.heldFor(id, api.HoldBudget)
 	p.quiet()
+}
+
+func TestRunEndsAtItsDollars(t *testing.T) {
+	t.Parallel()
+	p := newProject(t)
+	p.realAgents(func(c modelCall) model.Reply {
+		reply := c.usualReply()
+		reply.Input = costlyInput
+		return reply
+	}, "claude")
+	p.configure(oneAttempt + haiku)
+	p.addMany(3, false)
+	mentions(t, p.tw(0, "run", "--budget", "$0.05").all(), "budget is spent")
+
+	status := p.status()
+	same(t, "done and held", [2]int{status.Counts.Done, status.Counts.Held}, [2]int{1, 0})
+	same(t, "calls paid for", math.Round(status.Run.Usage.USD/0.0201), 3)
 }
 
 func TestRunBudgetIsKeptAcrossAKill(t *testing.T) {
