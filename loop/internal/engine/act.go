@@ -78,6 +78,9 @@ func (e *Engine) act(ctx context.Context, decision api.Decision) (api.Receipt, e
 			return api.Receipt{}, fmt.Errorf("%s: %w", t.label, err)
 		}
 	}
+	if err := e.applyClearedPatch(ctx, job.ID); err != nil {
+		return api.Receipt{}, fmt.Errorf("%s: %w", t.label, err)
+	}
 	e.releaseIfIdle(job)
 	return e.receipt(t, job, decision.Action), nil
 }
@@ -124,6 +127,8 @@ func (e *Engine) receipt(t target, before *cycle.Job, action api.Action) api.Rec
 	switch job := e.jobNow(before.ID); {
 	case job == nil && action == api.Approve && before.Proposal != nil:
 		message += fmt.Sprintf("; tasks added: %d", len(before.Proposal))
+	case job == nil && before.Kind == api.KindPatch && (action == api.Approve || action == api.Retry):
+		message += "; the patch is applied to your files, and not committed"
 	case job != nil && job.Hold != nil:
 		message += fmt.Sprintf("; it is held (%s)", job.Hold.Reason)
 	case job != nil && !e.Busy():

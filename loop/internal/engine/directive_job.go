@@ -1,11 +1,13 @@
 package engine
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"slices"
 
 	"taskwarden/loop/api"
+	"taskwarden/loop/internal/cycle"
 	"taskwarden/loop/internal/directive"
 	"taskwarden/loop/internal/repo"
 	"taskwarden/loop/internal/schedule"
@@ -74,6 +76,22 @@ func (e *Engine) notePlanted(ctx context.Context, a assignment) error {
 		return nil
 	}
 	return planted.Save(e.plantedPath())
+}
+
+// applyClearedPatch applies a parked job's patch if a person has just let it
+// through. They are waiting for it, and it needs no run.
+func (e *Engine) applyClearedPatch(ctx context.Context, id int) error {
+	job := e.jobNow(id)
+	if job == nil || job.Kind != api.KindPatch || job.Step != api.StepLand || job.Hold != nil {
+		return nil
+	}
+	ctx = context.WithoutCancel(ctx)
+	err := e.land(ctx, assignment{Job: job})
+	if err == nil || errors.Is(err, cycle.ErrNotCleared) {
+		return nil
+	}
+	stuck := stuckOn(job.Step, err)
+	return cmp.Or(e.write(ctx, id, job.Task, stuck), api.Errorf(api.ExitPerson, "held (%s): %s", stuck.Reason, stuck.Why))
 }
 
 // fastForward lands the job's commit. A file of the user's that only lacks

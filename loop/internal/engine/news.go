@@ -158,6 +158,9 @@ func (e *Engine) narrate(job *cycle.Job, fact cycle.Fact) {
 		}
 	case fact.Closed != nil:
 		event.Kind, event.Commit, event.Text = api.EventClosed, fact.Closed.Commit, fact.Closed.Why
+		if job.Kind == api.KindQuestion && job.Notes != "" {
+			event.Text += ": " + job.Notes
+		}
 	default:
 		return
 	}
