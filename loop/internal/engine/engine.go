@@ -38,9 +38,10 @@ type Engine struct {
 	life   context.Context
 	end    context.CancelFunc
 	chores sync.WaitGroup
-	// tracer is nil unless the engine supervises.
-	tracer *tracer.Tracer
-	queue  queueSync
+	// tracer is nil unless the engine supervises. It waits for the BPF program to load; see tracerReady.
+	tracer      func() *tracer.Tracer
+	tracerReady atomic.Bool
+	queue       queueSync
 	// pastIO spares reading the same recordings for every frame.
 	pastIO ioCache
 	// spare is held while the workspace for a person's checks is in use.
@@ -147,7 +148,11 @@ func (e *Engine) Supervise() error {
 	if err != nil {
 		return fmt.Errorf("watch the queue: %w", err)
 	}
-	e.tracer = tracer.Open()
+	e.tracer = sync.OnceValue(tracer.Open)
+	e.chores.Go(func() {
+		e.tracer()
+		e.tracerReady.Store(true)
+	})
 	e.chores.Go(func() { e.followQueue(changes) })
 	e.chores.Go(e.keepHabits)
 	return nil
@@ -162,7 +167,7 @@ func (e *Engine) Close() error {
 	e.chores.Wait()
 	e.releaseAll()
 	if e.tracer != nil {
-		err = errors.Join(err, e.tracer.Close())
+		err = errors.Join(err, e.tracer().Close())
 	}
 	e.mu.Lock()
 	defer e.mu.Unlock()

@@ -79,6 +79,7 @@ func (e *Engine) startRun(ctx context.Context, options api.RunOptions) (uint64, 
 	if err != nil {
 		return 0, err
 	}
+	tracing := e.tracer().Mode()
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	if e.run != nil {
@@ -98,7 +99,7 @@ func (e *Engine) startRun(ctx context.Context, options api.RunOptions) (uint64, 
 	}
 	e.run = r
 	before := e.news.seq
-	e.emit(api.Event{Kind: api.EventRunStarted, Text: fmt.Sprintf("%s on %s with %s; trace: %s", e.Name, r.branch, r.casting.worker[0].key, e.tracer.Mode())})
+	e.emit(api.Event{Kind: api.EventRunStarted, Text: fmt.Sprintf("%s on %s with %s; trace: %s", e.Name, r.branch, r.casting.worker[0].key, tracing)})
 	for _, warning := range e.warnings() {
 		e.emit(api.Event{Kind: api.EventWarning, Text: warning})
 	}
@@ -230,7 +231,7 @@ func (e *Engine) halt(end cycle.RunEnded) {
 // closeRun follows the last effect of a run that is ending.
 func (e *Engine) closeRun(r *run) {
 	e.releaseAll()
-	err := errors.Join(e.settleQueue(), e.tracer.Detach(), e.expire())
+	err := errors.Join(e.settleQueue(), e.tracer().Detach(), e.expire())
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	end := *r.ending

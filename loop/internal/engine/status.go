@@ -22,7 +22,11 @@ func (e *Engine) status(ctx context.Context, query api.StatusQuery) (api.Status,
 	status := api.Status{Version: api.Version, Project: e.Name, Queue: e.QueueKind}
 	if e.tracer != nil {
 		status.Goroutines = runtime.NumGoroutine()
-		status.PID, status.Tracing = os.Getpid(), api.Tracing{Mode: e.tracer.Mode(), Advice: e.tracer.Advice()}
+		status.PID = os.Getpid()
+		// A screen's first frame, which asks for few rows, does not wait for the tracer.
+		if query.Limit <= 0 || e.tracerReady.Load() {
+			status.Tracing = api.Tracing{Mode: e.tracer().Mode(), Advice: e.tracer().Advice()}
+		}
 	}
 	e.mu.Lock()
 	if e.run != nil {

@@ -60,7 +60,7 @@ func (e *Engine) newWorker(slot int) *worker {
 func (e *Engine) newKeeper(name string) *proc.Keeper {
 	options := proc.Options{StateFile: e.Path("keepers", name)}
 	if e.tracer != nil {
-		options.Tracer = follower{e.tracer}
+		options.Tracer = follower{e.tracer()}
 	}
 	return proc.NewKeeper(options)
 }
