@@ -12,6 +12,7 @@ import (
 	"os"
 	"path"
 	"path/filepath"
+	"reflect"
 	"slices"
 	"strings"
 	"time"
@@ -41,8 +42,9 @@ const (
 // Item is an entry of the manifest.
 type Item struct {
 	api.DebtItem
-	// stored is the entry as the file has it, and nil for a new one.
+	// stored is the entry as the file has it, and nil for a new one. read is what that said.
 	stored object
+	read   api.DebtItem
 }
 
 // Place reads like "cart/total.go:12".
@@ -76,10 +78,13 @@ func itemOf(o object) api.DebtItem {
 
 // toStore rewrites only the members that a sweep has changed.
 func (it *Item) toStore() object {
+	if it.stored != nil && reflect.DeepEqual(it.DebtItem, it.read) {
+		return it.stored
+	}
 	var now, before object
 	_ = json.Unmarshal(encode(it.DebtItem), &now)
 	if it.stored != nil {
-		_ = json.Unmarshal(encode(itemOf(it.stored)), &before)
+		_ = json.Unmarshal(encode(it.read), &before)
 	}
 	out := slices.Clone(it.stored)
 	for _, m := range now {
@@ -163,7 +168,8 @@ func parse(content []byte) (*Manifest, error) {
 		if err := json.Unmarshal(entry, &stored); err != nil {
 			return nil, fmt.Errorf("item %d: %w", i+1, err)
 		}
-		it := &Item{itemOf(stored), stored}
+		given := itemOf(stored)
+		it := &Item{given, stored, given}
 		if it.ID == "" {
 			return nil, fmt.Errorf(`item %d has no "id"`, i+1)
 		}

@@ -75,36 +75,64 @@ func without(all, known []string) (rest []string) {
 }
 
 func (m *model) edit(row api.Row) tea.Cmd {
+	if row.Hold != nil && row.Hold.Reason == api.HoldPlan {
+		return m.editPlan(row)
+	}
 	return ask(m, api.GetDetail, api.Ref{ID: row.Key}, func(detail api.Detail) tea.Cmd {
 		if detail.Task == nil {
 			return m.refuse("This job has no task to edit.")
 		}
 		before := formOf(*detail.Task)
-		path, err := before.save()
-		if err != nil {
-			return m.refuse("Cannot write the file to edit: " + err.Error())
-		}
-		return m.runEditor(row.Key, before, path)
+		content, _ := toml.Marshal(before) // texts always encode
+		return m.editText("task", content, func(saved []byte, applied editDone) tea.Cmd {
+			edit, err := before.changes(row.Key, saved)
+			if err != nil || reflect.DeepEqual(edit, api.Edit{ID: row.Key}) {
+				return applied(nothingChanged, err)
+			}
+			return call(m, api.EditTask, edit, applied)
+		})
 	})
 }
 
-func (f form) save() (path string, err error) {
-	file, err := os.CreateTemp("", "taskwarden-*.toml")
-	if err != nil {
-		return "", err
-	}
-	return file.Name(), errors.Join(toml.NewEncoder(file).Encode(f), file.Close())
+var keyEditPlan = pane.Bind("e", "edit", "e")
+
+func (m *model) editPlan(row api.Row) tea.Cmd {
+	return ask(m, api.GetPlanForm, api.Ref{ID: row.Key}, func(plan api.PlanForm) tea.Cmd {
+		return m.editText("plan", plan.Text, func(saved []byte, applied editDone) tea.Cmd {
+			if bytes.Equal(saved, plan.Text) {
+				return applied(nothingChanged, nil)
+			}
+			return call(m, api.RevisePlan, api.PlanForm{ID: plan.ID, Subject: plan.Subject, Text: saved}, applied)
+		})
+	})
 }
 
-func (m *model) runEditor(id string, before form, path string) tea.Cmd {
+// editDone takes the outcome of what was saved in the editor.
+type editDone = func(api.Receipt, error) tea.Cmd
+
+var nothingChanged = api.Receipt{Message: "Nothing was changed."}
+
+func (m *model) editText(what string, content []byte, apply func([]byte, editDone) tea.Cmd) tea.Cmd {
+	file, err := os.CreateTemp("", "taskwarden-*.toml")
+	if err == nil {
+		_, err = file.Write(content)
+		err = errors.Join(err, file.Close())
+	}
+	if err != nil {
+		return m.refuse("Cannot write the file to edit: " + err.Error())
+	}
+	return m.runEditor(what, file.Name(), apply)
+}
+
+func (m *model) runEditor(what, path string, apply func([]byte, editDone) tea.Cmd) tea.Cmd {
 	// The shell splits an editor that comes with arguments, as it does for git.
 	editor := exec.Command("sh", "-c", cmp.Or(os.Getenv("VISUAL"), os.Getenv("EDITOR"), "vi")+` "$1"`, "sh", path)
 	failed := func(err error) tea.Cmd {
-		d := &dialog{m: m, title: "the task was not changed", write: func(p *page) {
+		d := &dialog{m: m, title: "the " + what + " was not changed", write: func(p *page) {
 			p.text(p.theme.Bad, text.Block(err.Error()))
 			p.text("", "Your text is kept in "+text.Line(path))
 		}}
-		d.choices = []choice{{Binding: pane.Bind("e", "edit again", "e"), do: d.closing(func() tea.Cmd { return m.runEditor(id, before, path) })}}
+		d.choices = []choice{{Binding: pane.Bind("e", "edit again", "e"), do: d.closing(func() tea.Cmd { return m.runEditor(what, path, apply) })}}
 		return m.open(d)
 	}
 	applied := func(receipt api.Receipt, err error) tea.Cmd {
@@ -122,10 +150,6 @@ func (m *model) runEditor(id string, before form, path string) tea.Cmd {
 		if err != nil {
 			return failed(err)
 		}
-		edit, err := before.changes(id, saved)
-		if err != nil || reflect.DeepEqual(edit, api.Edit{ID: id}) {
-			return applied(api.Receipt{Message: "Nothing was changed."}, err)
-		}
-		return call(m, api.EditTask, edit, applied)
+		return apply(saved, applied)
 	})
 }

@@ -173,6 +173,9 @@ func (v *taskView) offers() []choice {
 			}
 		}
 	}
+	if row.Hold != nil && row.Hold.Reason == api.HoldPlan {
+		choices = append(choices, choice{Binding: keyEditPlan, do: func() tea.Cmd { return m.editPlan(row) }})
+	}
 	if job := v.detail.Job; job != nil && len(job.Stat.Files) > 0 {
 		choices = append(choices, choice{Binding: keyViewDiff, do: v.closing(func() tea.Cmd {
 			m.queue.Select(row.Key)
