@@ -57,7 +57,9 @@ func TestClaudeCodeWorksAQueueOnTheScreen(t *testing.T) {
 	term.press("4", "z", "/")
 	term.enter("rounding")
 	term.press("Enter", "t")
-	omits(t, term.shows("╭ 4 I/O", "rounding.sh"), "I will start", "total=floor")
+	term.until("show the agent's file in the flame pane", func(text string) bool {
+		return strings.Count(text, "╭") == 1 && strings.Contains(text, "╭ 4 I/O") && strings.Contains(text, "rounding.sh")
+	})
 	same(t, "the phase", p.row(totals).Phase, "implement")
 	close(seen)
 	term.press("z", "1")
