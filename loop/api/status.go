@@ -90,6 +90,8 @@ type Status struct {
 type StatusQuery struct {
 	// Limit bounds the rows, when positive. Counts still cover all of them.
 	Limit int `json:"limit,omitempty"`
+	// Glance leaves out what can be slow: the Hints, and Tracing until it is known.
+	Glance bool `json:"glance,omitempty"`
 	// Verify also counts the pipeline, and looks for done tasks whose commit has left the branch.
 	Verify bool `json:"verify,omitempty"`
 }

@@ -23,8 +23,7 @@ func (e *Engine) status(ctx context.Context, query api.StatusQuery) (api.Status,
 	if e.tracer != nil {
 		status.Goroutines = runtime.NumGoroutine()
 		status.PID = os.Getpid()
-		// A screen's first frame, which asks for few rows, does not wait for the tracer.
-		if query.Limit <= 0 || e.tracerReady.Load() {
+		if !query.Glance || e.tracerReady.Load() {
 			status.Tracing = api.Tracing{Mode: e.tracer().Mode(), Advice: e.tracer().Advice()}
 		}
 	}
@@ -37,7 +36,9 @@ func (e *Engine) status(ctx context.Context, query api.StatusQuery) (api.Status,
 	if query.Verify {
 		status.Pipeline = new(e.pipeline())
 	}
-	status.Hints = e.habits.Hints(e.board.Tasks)
+	if !query.Glance {
+		status.Hints = e.habits.Hints(e.board.Tasks)
+	}
 	e.mu.Unlock()
 	if status.Branch == "" {
 		status.Branch, _ = e.Branch(ctx, e.config())
@@ -182,6 +183,8 @@ func (e *Engine) jobRow(floor schedule.Floor, job *cycle.Job) api.Row {
 		row.State = api.StateHeld
 	case e.effects[job.ID] != nil:
 		row.State, row.Waits = api.StateRunning, e.effects[job.ID].waits
+	case floor.Early(job).Waits != "" && !floor.Seated[job.ID]:
+		row.State, row.Waits = api.StateBlocked, floor.Early(job).Waits
 	case r != nil && (r.seated[job.ID] || !schedule.NeedsSeat(job.Kind) && r.selection.AdmitsJob(e.board, job)):
 		row.State = api.StateRunning
 		if until, why := e.delay(job, floor.Now); !until.IsZero() {

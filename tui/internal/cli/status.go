@@ -26,7 +26,7 @@ func statusCommand() *cobra.Command {
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			query := api.StatusQuery{Verify: true}
 			if line {
-				query = api.StatusQuery{Limit: 100}
+				query = api.StatusQuery{Limit: 100, Glance: true}
 			}
 			status, err := call(cmd, api.GetStatus, query)
 			switch {

@@ -20,7 +20,7 @@ const (
 )
 
 func (m *model) firstStatus() tea.Cmd {
-	return call(m, api.GetStatus, api.StatusQuery{Limit: firstRows}, func(status api.Status, err error) tea.Cmd {
+	return call(m, api.GetStatus, api.StatusQuery{Limit: firstRows, Glance: true}, func(status api.Status, err error) tea.Cmd {
 		if err != nil {
 			return m.lose(err)
 		}
