@@ -215,6 +215,9 @@ func (b *Batch) rewrite(f *File) error {
 	if err := f.replace(content); !errors.Is(err, errInPlace) {
 		return err
 	}
+	if !f.isAt(f.Path) {
+		return errChanged
+	}
 	backup := fmt.Sprintf("%s.%d.bak", b.harvest.Saved, len(b.harvest.Backups)+1)
 	if err := atomicfile.Write(backup, f.Content, 0o600); err != nil {
 		return fmt.Errorf("it has to be written in place, and the backup failed: %w", err)

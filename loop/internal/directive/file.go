@@ -97,7 +97,7 @@ func (f *File) replace(content []byte) error {
 		return errInPlace
 	}
 	twin, err := os.CreateTemp(filepath.Dir(f.Path), ".at-agent-*~")
-	if errors.Is(err, fs.ErrPermission) {
+	if errors.Is(err, fs.ErrPermission) || errors.Is(err, fs.ErrNotExist) {
 		return errInPlace
 	} else if err != nil {
 		return err

@@ -190,12 +190,12 @@ func (s *Source) Code() []byte { return s.Without(s.Found) }
 
 // Lost returns the directives that later lacks, if that is all that sets the two apart.
 func (s *Source) Lost(later *Source) (lost []Found) {
-	kept := later.Found
+	kept, removed := later.Found, 0
 	for _, found := range s.Found {
-		if len(kept) > 0 && kept[0].Same(found) && kept[0].first == found.first-height(lost) {
+		if len(kept) > 0 && kept[0].first == found.first-removed && bytes.Equal(later.spelling(kept[0]), s.spelling(found)) {
 			kept = kept[1:]
 		} else {
-			lost = append(lost, found)
+			lost, removed = append(lost, found), removed+found.end-found.first
 		}
 	}
 	if !bytes.Equal(s.Without(lost), later.Content) {
@@ -204,11 +204,8 @@ func (s *Source) Lost(later *Source) (lost []Found) {
 	return lost
 }
 
-func height(all []Found) (lines int) {
-	for _, found := range all {
-		lines += found.end - found.first
-	}
-	return lines
+func (s *Source) spelling(found Found) []byte {
+	return s.Content[s.lines[found.first].start:s.lines[found.end-1].stop]
 }
 
 // Same reports whether two directives say the same.

@@ -57,11 +57,11 @@ func (e *Engine) sortDirectives(ctx context.Context, batch *directive.Batch, any
 	if len(batch.Files) == 0 {
 		return nil, nil
 	}
-	planted, err := directive.LoadPlanted(e.plantedPath())
+	snapshot, err := e.Repo.UserTree(ctx)
 	if err != nil {
 		return nil, err
 	}
-	snapshot, err := e.Repo.UserTree(ctx)
+	origins, err := e.originsFor(ctx, snapshot)
 	if err != nil {
 		return nil, err
 	}
@@ -78,7 +78,7 @@ func (e *Engine) sortDirectives(ctx context.Context, batch *directive.Batch, any
 				why = unfitForTask(d)
 			}
 			if why == "" {
-				if origin, err = e.foreignOrigin(ctx, f, f.Found[i], planted); err != nil {
+				if origin, err = origins.foreign(ctx, f, f.Found[i]); err != nil {
 					return nil, fmt.Errorf("%s: %w", f.Name, err)
 				}
 			}
@@ -148,26 +148,6 @@ func (e *Engine) sourceIn(ctx context.Context, tree, name string) (*directive.So
 	}
 	source, _ := directive.Parse(content)
 	return source, nil
-}
-
-// foreignOrigin says who else wrote a line of the directive, or is "" if it is all the user's.
-func (e *Engine) foreignOrigin(ctx context.Context, f *directive.File, found directive.Found, planted *directive.Planted) (string, error) {
-	const byAgent = "an agent wrote this"
-	if planted.Has(found) {
-		return byAgent, nil
-	}
-	first, last := f.GitLines(found)
-	for line := first; line <= last; line++ {
-		writer, err := e.Repo.WhoWrote(ctx, f.Name, f.Content, line)
-		origin := map[repo.Writer]string{repo.Agent: byAgent, repo.Other: "someone else committed this"}[writer]
-		if origin != "" && line > first {
-			origin += " comment, which continues your directive (a blank line would end it)"
-		}
-		if origin != "" || err != nil {
-			return origin, err
-		}
-	}
-	return "", nil
 }
 
 // takeDirectives gives every directive its task, and removes those that have one.

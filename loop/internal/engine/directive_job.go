@@ -13,8 +13,6 @@ import (
 	"taskwarden/loop/internal/schedule"
 )
 
-func (e *Engine) plantedPath() string { return e.Path("planted.json") }
-
 // userTree is the user's files once the directives that are being queued are out of them.
 func (e *Engine) userTree(ctx context.Context) (string, error) {
 	e.harvesting.Lock()
@@ -48,36 +46,6 @@ func (e *Engine) firstTree(ctx context.Context, a assignment, base string) (stri
 	return base, nil
 }
 
-// notePlanted remembers the directives in a patch that is about to be applied.
-func (e *Engine) notePlanted(ctx context.Context, a assignment) error {
-	names, err := e.Repo.ChangedFiles(ctx, a.BaseTree, a.Tree)
-	if err != nil {
-		return err
-	}
-	e.harvesting.Lock()
-	defer e.harvesting.Unlock()
-	planted, err := directive.LoadPlanted(e.plantedPath())
-	if err != nil {
-		return err
-	}
-	known := len(planted.Lines)
-	for _, name := range names {
-		var found [2][]directive.Found
-		for i, tree := range []string{a.BaseTree, a.Tree} {
-			if source, err := e.sourceIn(ctx, tree, name); err != nil {
-				return err
-			} else if source != nil {
-				found[i] = source.Found
-			}
-		}
-		planted.Add(found[0], found[1])
-	}
-	if len(planted.Lines) == known {
-		return nil
-	}
-	return planted.Save(e.plantedPath())
-}
-
 // applyClearedPatch applies a parked job's patch if a person has just let it
 // through. They are waiting for it, and it needs no run.
 func (e *Engine) applyClearedPatch(ctx context.Context, id int) error {
@@ -95,46 +63,62 @@ func (e *Engine) applyClearedPatch(ctx context.Context, id int) error {
 }
 
 // fastForward lands the job's commit. A file of the user's that only lacks
-// committed directives is not in its way: it gets the change, and still lacks them.
-// resumed looks for such files at once, as an earlier try may have left them behind.
-func (e *Engine) fastForward(ctx context.Context, a assignment, resumed bool) error {
-	var refusal error
-	if !resumed {
-		refusal = e.Repo.Land(ctx, a.Branch, a.Base, a.Commit, e.liveFiles()...)
-		if _, inTheWay := errors.AsType[*repo.InTheWayError](refusal); !inTheWay {
-			return refusal
-		}
+// committed directives is not in its way: it has them back for the moment of the
+// merge. So the worst that a crash can do is to leave a directive standing.
+func (e *Engine) fastForward(ctx context.Context, a assignment) error {
+	land := func() error { return e.Repo.Land(ctx, a.Branch, a.Base, a.Commit, e.liveFiles()...) }
+	refusal := land()
+	blocked, inTheWay := errors.AsType[*repo.InTheWayError](refusal)
+	if !inTheWay {
+		return refusal
 	}
-	names, now, wanted, err := e.harvestedFiles(ctx, a)
-	if err != nil || names == nil && refusal != nil {
+	if branch, _ := e.Repo.CurrentBranch(ctx); branch != a.Branch {
+		return refusal
+	}
+	e.harvesting.Lock()
+	defer e.harvesting.Unlock()
+	trees, err := e.aroundMerge(ctx, a, blocked.Files)
+	if err != nil || trees.restored == trees.now {
 		return errors.Join(refusal, err)
 	}
-	if err := e.Repo.Land(ctx, a.Branch, a.Base, a.Commit, slices.Concat(e.liveFiles(), names)...); err != nil || names == nil {
-		return err
+	whole := context.WithoutCancel(ctx)
+	if err := e.Repo.ApplyPatch(whole, trees.now, trees.restored); err != nil {
+		return errors.Join(refusal, err)
 	}
-	crashPoint()
-	return e.Repo.ApplyPatch(context.WithoutCancel(ctx), now, wanted)
+	if err := land(); err != nil {
+		return errors.Join(err, e.Repo.ApplyPatch(whole, trees.restored, trees.now))
+	}
+	e.complain("landing", e.Repo.ApplyPatch(whole, a.Commit, trees.harvested))
+	return nil
 }
 
-// harvestedFiles lists the files that the job changes, and that in the checkout only
-// lack directives of its base. It returns the user's tree, and that tree with the change in those files.
-func (e *Engine) harvestedFiles(ctx context.Context, a assignment) (names []string, now, wanted string, err error) {
-	if branch, _ := e.Repo.CurrentBranch(ctx); branch != a.Branch {
-		return nil, "", "", nil
+// mergeTrees are the user's files now, those with their directives restored,
+// and the job's commit less those directives.
+type mergeTrees struct{ now, restored, harvested string }
+
+// aroundMerge restores those of the named files that only lack directives.
+func (e *Engine) aroundMerge(ctx context.Context, a assignment, names []string) (trees mergeTrees, err error) {
+	snapshot, err := e.Repo.UserTree(ctx)
+	if err != nil {
+		return trees, err
 	}
-	changed, err := e.Repo.ChangedFiles(ctx, a.Base, a.Commit)
-	if err == nil {
-		now, err = e.userTree(ctx)
+	if trees.now, err = e.Repo.TreeOf(ctx, snapshot); err != nil {
+		return trees, err
 	}
-	wanted = now
-	for i := 0; err == nil && i < len(changed); i++ {
-		var lost []directive.Found
-		if lost, err = e.lostIn(ctx, changed[i], a.Base, now); lost != nil {
-			names = append(names, changed[i])
-			wanted, err = e.withLanded(ctx, wanted, changed[i], a.Commit, lost)
+	trees.restored, trees.harvested = trees.now, a.Commit
+	for _, name := range names {
+		lost, err := e.lostIn(ctx, name, a.Base, trees.now)
+		if lost != nil {
+			trees.restored, err = e.Repo.WithFileFrom(ctx, trees.restored, name, a.Base)
+		}
+		if lost != nil && err == nil {
+			trees.harvested, err = e.withoutDirectives(ctx, trees.harvested, name, lost)
+		}
+		if err != nil {
+			return trees, err
 		}
 	}
-	return names, now, wanted, err
+	return trees, nil
 }
 
 // lostIn returns the directives that a file has lost from one tree to another, if it has no other change.
@@ -150,19 +134,12 @@ func (e *Engine) lostIn(ctx context.Context, name, from, to string) ([]directive
 	return before.Lost(after), nil
 }
 
-// withLanded returns tree with a file as commit has it, less the lost directives.
-func (e *Engine) withLanded(ctx context.Context, tree, name, commit string, lost []directive.Found) (string, error) {
-	tree, err := e.Repo.WithFileFrom(ctx, tree, name, commit)
-	if err != nil {
-		return "", err
-	}
-	landed, err := e.sourceIn(ctx, commit, name)
-	if landed == nil {
+// withoutDirectives returns tree less those directives of a file that say the same as the lost ones.
+func (e *Engine) withoutDirectives(ctx context.Context, tree, name string, lost []directive.Found) (string, error) {
+	source, err := e.sourceIn(ctx, tree, name)
+	if source == nil {
 		return tree, err
 	}
-	gone := slices.DeleteFunc(slices.Clone(landed.Found), func(found directive.Found) bool { return !slices.ContainsFunc(lost, found.Same) })
-	if len(gone) == 0 {
-		return tree, nil
-	}
-	return e.Repo.WithFile(ctx, tree, name, landed.Without(gone))
+	gone := slices.DeleteFunc(slices.Clone(source.Found), func(found directive.Found) bool { return !slices.ContainsFunc(lost, found.Same) })
+	return e.Repo.WithFile(ctx, tree, name, source.Without(gone))
 }

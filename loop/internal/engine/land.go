@@ -68,7 +68,7 @@ func (e *Engine) resumeLanding(ctx context.Context, a assignment) (done bool, er
 	landed, err := e.Repo.Contains(ctx, e.landingBranch(a), a.Commit)
 	if landed && e.config().Land == config.LandFastForward {
 		// This clears away the locks of a merge that was killed at its very end.
-		e.complain("landing", e.fastForward(ctx, a, true))
+		e.complain("landing", e.Repo.Land(ctx, a.Branch, a.Base, a.Commit, e.liveFiles()...))
 	}
 	if err == nil && !landed && a.Task != "" && e.config().Land == config.LandFastForward {
 		// The user may have amended or rebased it since.
@@ -220,28 +220,40 @@ func (e *Engine) publish(ctx context.Context, a assignment) error {
 	if e.config().Land == config.LandBranch {
 		return e.Repo.SetBranch(ctx, e.landingBranch(a), a.Commit)
 	}
-	for {
-		err := e.fastForward(ctx, a, false)
-		busy, isBusy := errors.AsType[*repo.BusyError](err)
-		_, locked := errors.AsType[*repo.LockedError](err)
-		if _, inTheWay := errors.AsType[*repo.InTheWayError](err); inTheWay || locked {
-			return stuckError{api.HoldCheckout, fmt.Sprintf("It has passed, but cannot land: %s. Then retry.", strings.TrimSuffix(err.Error(), "."))}
-		}
-		if !isBusy {
-			return err
-		}
-		e.mu.Lock()
-		if waits := "your git " + busy.Doing; e.effects[a.ID].waits != waits {
-			e.effects[a.ID].waits = waits
-			e.emit(api.Event{Kind: api.EventStep, Job: a.ID, Task: a.Task, Label: schedule.ShortID(a.Task), Step: a.Step, Text: "landing waits: " + busy.Error()})
-		}
-		e.mu.Unlock()
+	err := e.fastForward(ctx, a)
+	_, locked := errors.AsType[*repo.LockedError](err)
+	if _, inTheWay := errors.AsType[*repo.InTheWayError](err); inTheWay || locked {
+		return stuckError{api.HoldCheckout, fmt.Sprintf("It has passed, but cannot land: %s. Then retry.", strings.TrimSuffix(err.Error(), "."))}
+	}
+	if busy, ok := errors.AsType[*repo.BusyError](err); ok {
+		return e.awaitUser(ctx, a, busy)
+	}
+	return err
+}
+
+// awaitUser gives up the commit and waits for the user's rebase or merge to end.
+// Anything may happen to the task meanwhile, so the landing then starts over.
+func (e *Engine) awaitUser(ctx context.Context, a assignment, busy *repo.BusyError) error {
+	if err := e.clear(a, cycle.Clear{}); err != nil {
+		return err
+	}
+	e.mu.Lock()
+	e.effects[a.ID].waits = "your git " + busy.Doing
+	e.emit(api.Event{Kind: api.EventStep, Job: a.ID, Task: a.Task, Label: schedule.ShortID(a.Task), Step: a.Step, Text: "landing waits: " + busy.Error()})
+	e.mu.Unlock()
+	pause := busyPoll
+	if !e.Repo.Busy(ctx, a.Branch) {
+		// Only another try can tell when unmerged files have been resolved.
+		pause = 20 * busyPoll
+	}
+	for waiting := true; waiting; waiting = e.Repo.Busy(ctx, a.Branch) {
 		select {
 		case <-ctx.Done():
 			return ctx.Err()
-		case <-time.After(busyPoll):
+		case <-time.After(pause):
 		}
 	}
+	return cycle.ErrNotCleared
 }
 
 // complete does what follows a landing, and marks the task done.
