@@ -95,3 +95,25 @@ func BenchmarkTargetIdleScreen(b *testing.B) {
 		}
 	}
 }
+
+// BenchmarkTargetOutsideChange times how long a task added with `task` takes to show.
+func BenchmarkTargetOutsideChange(b *testing.B) {
+	p := newProject(b)
+	p.addMany(100, false)
+	term := p.terminal(120, 36, "taskwarden")
+	term.shows("ready 100")
+	var slowest time.Duration
+	for added := 0; b.Loop(); {
+		for range 10 {
+			added++
+			p.add("From another pane")
+			start := time.Now()
+			term.shows(fmt.Sprint("ready ", 100+added))
+			slowest = max(slowest, time.Since(start))
+		}
+	}
+	b.ReportMetric(slowest.Seconds()*1000, "ms-slowest")
+	if slowest > time.Second {
+		b.Errorf("a change took %s to show; the target is a second", slowest)
+	}
+}

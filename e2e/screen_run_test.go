@@ -11,11 +11,13 @@ import (
 	"taskwarden/loop/api"
 )
 
+const notifyToNotes = `notify = ["sh", "-c", 'echo "$TASKWARDEN_EVENT $0" >>"$NOTES/notified"']`
+
 func TestScreenGate(t *testing.T) {
 	t.Parallel()
 	p := newProject(t)
 	id := p.add("Drop legacy table", "+gate")
-	p.configure(`notify = ["sh", "-c", 'echo "$TASKWARDEN_EVENT $0" >>"$NOTES/notified"']`)
+	p.configure(notifyToNotes)
 	p.agent(`[ $PHASE != fix ] || echo copy >backup.txt`)
 	term := p.terminal(120, 40, "taskwarden run")
 	term.step("", "needs approval to start", "waiting for you")

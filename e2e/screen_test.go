@@ -268,13 +268,14 @@ func TestScreenWalksThroughHeldTasks(t *testing.T) {
 	t.Parallel()
 	p := newProject(t)
 	asks, fails, drops, closes := p.add("Asks", "priority:H"), p.add("Fails", "priority:M"), p.add("Hopeless", "priority:L"), p.add("By hand", "+gate")
-	p.configure("attempts = 1")
+	p.configure("attempts = 1\n" + notifyToNotes)
 	p.agent(fmt.Sprintf(`case $TASK.$PHASE.$N in
 		%s.implement.1) summary blocked '"notes": "Which currency?"' ;;
 		%s.implement.1) touch BROKEN half.txt; summary ;;
 		%s.implement.1) summary failed ;;
 		esac`, asks, fails, drops))
 	p.tw(api.ExitPerson, "run")
+	mentions(t, p.read(p.notes+"/notified"), "held shop: 1 Asks", "Which currency?", "4 held")
 	term := p.terminal(120, 40, "taskwarden")
 	term.step("", "4 held", "m all 4")
 	term.step("R", "Waiting for you", "Which currency?")

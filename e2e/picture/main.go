@@ -5,6 +5,7 @@
 package main
 
 import (
+	"bytes"
 	"flag"
 	"fmt"
 	"io"
@@ -68,7 +69,7 @@ func demo(light bool) ([]byte, error) {
 		}
 		return out, nil
 	}
-	if _, err := tmux("new-session", "-d", "-x", "132", "-y", "38", binary, "demo"); err != nil {
+	if _, err := tmux("new-session", "-d", "-x", "132", "-y", "33", binary, "demo"); err != nil {
 		return nil, err
 	}
 	defer func() {
@@ -79,8 +80,14 @@ func demo(light bool) ([]byte, error) {
 		}
 		_, _ = tmux("kill-server")
 	}()
+	counting := false
 	for deadline := time.Now().Add(patience); ; time.Sleep(poll) {
 		screen, err := tmux("capture-pane", "-p", "-e", "-N")
+		// Unlike times, counts give the same graph on any machine.
+		if !counting && bytes.Contains(screen, []byte("by time")) {
+			counting = true
+			_, err = tmux("send-keys", "4", "b", "b", "3")
+		}
 		if err != nil || moment.MatchString(ansi.Strip(string(screen))) {
 			return screen, err
 		}

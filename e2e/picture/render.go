@@ -78,7 +78,7 @@ func render(capture, path string, light bool) error {
 		}
 	}
 	size := fmt.Sprintf("%dx%d", 2*margin+columns*cellWidth, 2*margin+len(lines)*cellHeight)
-	convert := exec.Command("convert", "-size", size, "-background", paper, "mvg:-", "-strip", "-colors", "256", "png:"+path)
+	convert := exec.Command("convert", "-size", size, "-background", paper, "mvg:-", "-strip", "-depth", "8", "+dither", "-colors", "256", "png:"+path)
 	convert.Stdin = strings.NewReader(fmt.Sprintf("font-size %d\n%s%s", fontSize, &cells, &glyphs))
 	if out, err := convert.CombinedOutput(); err != nil {
 		return fmt.Errorf("convert, from the packages imagemagick and fonts-dejavu-core: %w: %s", err, out)

@@ -14,7 +14,7 @@ import (
 )
 
 // frameGap lets the messages that follow from one change share a frame.
-const frameGap = 8 * time.Millisecond
+const frameGap = 5 * time.Millisecond
 
 // Display shows one model, whose View must fit the size that it is sent.
 type Display struct {
