@@ -162,3 +162,19 @@ func TestABrokenDebtManifestIsNamedAndKept(t *testing.T) {
 	p.commit("late.sh", "# TODO: late\n")
 	mentions(t, p.tw(0, "debt", "sweep").all(), "going on with job-2", "late.sh:1")
 }
+
+func TestAKilledSweepAddsItsFixOnce(t *testing.T) {
+	t.Parallel()
+	for edge, killed := 1, true; killed; edge++ {
+		p := newManifestProject(t)
+		p.commit("cart.sh", "# FIXME: refunds\n")
+		p.agent(cleanSweep)
+		cmd := p.command("taskwarden", "debt", "sweep", "--debt-fix", "low")
+		cmd.Env = append(cmd.Env, fmt.Sprint("TASKWARDEN_CRASH_AT=", edge))
+		killed = launch(t, cmd).wait().exit == 137
+		same(t, "killed at the first edge", killed || edge > 1, true)
+		item := twJSON[api.Debt](p, "debt", "sweep", "--json", "--debt-fix", "low").Open[0]
+		same(t, fmt.Sprint("tasks after a kill at edge ", edge), p.titles(), "Fix DEBT-001: FIXME: refunds")
+		same(t, "the linked task", p.row(item.LinkedTask).State, api.StateReady)
+	}
+}

@@ -126,6 +126,8 @@ func TestAPlanIsAddedWholeOrNotAtAll(t *testing.T) {
 	t.Parallel()
 	p := newProject(t)
 	p.agent(planner)
+	// One supervisor sees both the refusal and the second try.
+	p.start("run", "--continuous", "--tag", "none").prints("shop on main")
 	hook := filepath.Join(p.home, ".task/hooks/on-add-picky")
 	p.write(hook, "#!/bin/sh\nread -r task\nprintf '%s\\n' \"$task\"\ncase $task in *'old table'*) echo 'not that one'; exit 1 ;; esac\n")
 	mentions(t, p.tw(1, "plan", "--yes", "Add coupons").stderr, "no task was added, and the plan waits as job-2", "not that one")
@@ -167,9 +169,10 @@ func TestPlanIsEditedAndAcceptedOnTheScreen(t *testing.T) {
 	t.Parallel()
 	p := newManifestProject(t)
 	p.agent(planner)
-	p.tw(3, "plan", "Add coupons")
 	term := p.terminal(120, 50, "EDITOR='sed -i s/Model.coupons/Remodel/' taskwarden")
-	term.shows("Plan: Add coupons")
+	term.shows("idle")
+	p.tw(3, "plan", "Add coupons")
+	term.shows("Plan: Add coupons", "1 held", "idle")
 	term.press("a")
 	term.shows("Proposed: 3 tasks", "2. Model coupons", "criterion: It models", "files: api.txt")
 	term.press("e")
@@ -204,8 +207,19 @@ func TestAnInterruptedPlanIsTakenUpAgain(t *testing.T) {
 	first.signal(syscall.SIGINT)
 	same(t, "exit status", first.wait().exit, 130)
 	p.quiet()
-	mentions(t, p.tw(0, "plan", "--yes", "Add coupons").stderr, "going on with job-1")
+	mentions(t, p.tw(0, "plan", "--yes", "job-1").stderr, "tasks added: 3")
 	same(t, "tasks", p.titles(), "Drop the old table, Model coupons, Serve coupons")
+}
+
+func TestAPlanLeavesTheLastRunsReportAlone(t *testing.T) {
+	t.Parallel()
+	p := newManifestProject(t, `{"id": "A", "title": "Night work"}`)
+	p.agent(planner)
+	p.tw(0, "run")
+	before := p.status().Run
+	p.tw(3, "plan", "Add coupons")
+	same(t, "the last run", p.status().Run.Why, before.Why)
+	mentions(t, p.tw(0, "report").stdout, "Night work")
 }
 
 func TestAgentSplitsATaskThatIsTooBig(t *testing.T) {

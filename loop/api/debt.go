@@ -31,6 +31,9 @@ type Debt struct {
 	// Open lists the outstanding items, worst first.
 	Open     []DebtItem `json:"open"`
 	Resolved int        `json:"resolved"`
+	// SetAside counts the items with a status of a person's own, such as "wontfix".
+	SetAside int      `json:"setAside"`
+	Warnings []string `json:"warnings,omitempty"`
 }
 
 // SweepRequest asks for a debt sweep.

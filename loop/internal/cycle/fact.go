@@ -55,6 +55,7 @@ type Fact struct {
 // RunStarted begins a run, or carries on with one that was cut short.
 type RunStarted struct {
 	Carried bool `json:"carried,omitempty"`
+	Errand  bool `json:"errand,omitempty"`
 }
 
 // RunEnded ends a run.

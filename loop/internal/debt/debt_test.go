@@ -170,6 +170,11 @@ func TestABrokenManifestIsRefused(t *testing.T) {
 	}
 }
 
+func TestAnUnknownSeverityIsNamed(t *testing.T) {
+	m, _ := parse([]byte(`{"items": [{"id": "a", "severity": " High"}, {"id": "b", "severity": "hihg"}]}`))
+	equal(t, m.Warnings(), []string{ManifestPath + `: b: severity is "hihg"; use one of: critical, high, medium, low`})
+}
+
 func TestTheFilesStayInsideTheCheckout(t *testing.T) {
 	top, outside := t.TempDir(), t.TempDir()
 	equal(t, os.Symlink(outside, filepath.Join(top, "docs")), nil)

@@ -201,6 +201,16 @@ func (m *Manifest) Resolved() (n int) {
 	return n
 }
 
+// Warnings name the open items that no level for fixes can reach, for a word that the format does not have.
+func (m *Manifest) Warnings() (warnings []string) {
+	for _, it := range m.Open() {
+		if err := cmp.Or(oneOf("severity", it.Severity, severities), oneOf("effort", it.Effort, efforts)); err != nil {
+			warnings = append(warnings, fmt.Sprintf("%s: %s: %v", ManifestPath, it.ID, err))
+		}
+	}
+	return warnings
+}
+
 func stamp(at time.Time) string { return at.UTC().Format(time.RFC3339) }
 
 func (m *Manifest) encode(r *Result) []byte {

@@ -60,6 +60,7 @@ func (e *Engine) debt(context.Context, api.None) (api.Debt, error) {
 	for _, item := range m.Open() {
 		view.Open = append(view.Open, item.DebtItem)
 	}
+	view.SetAside, view.Warnings = len(m.Items)-len(view.Open)-view.Resolved, m.Warnings()
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	view.Since = e.state.Cycles - e.state.Swept

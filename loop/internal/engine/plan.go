@@ -213,15 +213,18 @@ func (e *Engine) revisePlan(ctx context.Context, form api.PlanForm) (api.Receipt
 func (e *Engine) planRefusal(job *cycle.Job) error {
 	e.mu.Lock()
 	defer e.mu.Unlock()
+	var refusal error
 	for _, task := range job.Proposal {
-		if err := e.queue.refused[task.UUID]; err != nil {
-			// A fresh job keeps the plan, so that it is not paid for again.
-			again := cycle.Open{Kind: job.Kind, Task: e.board.Task(job.Task), Title: job.Title, Brief: job.Brief, Proposal: job.Proposal}
-			if err := errors.Join(e.decide(0, again), e.sync()); err != nil {
-				return err
-			}
-			return fmt.Errorf("no task was added, and the plan waits as %s: %w", e.label(e.state.Jobs[e.state.LastJob]), err)
-		}
+		refusal = cmp.Or(refusal, e.queue.refused[task.UUID])
+		delete(e.queue.refused, task.UUID)
 	}
-	return nil
+	if refusal == nil {
+		return nil
+	}
+	// A fresh job keeps the plan, so that it is not paid for again.
+	again := cycle.Open{Kind: job.Kind, Task: e.board.Task(job.Task), Title: job.Title, Brief: job.Brief, Proposal: job.Proposal}
+	if err := errors.Join(e.decide(0, again), e.sync()); err != nil {
+		return errors.Join(refusal, err)
+	}
+	return fmt.Errorf("no task was added, and the plan waits as %s: %w", e.label(e.state.Jobs[e.state.LastJob]), refusal)
 }

@@ -38,7 +38,9 @@ type item struct {
 	Draft
 	indent           int
 	ticked, numbered bool
-	section          *section
+	// listsCriteria says that its further bullets are criteria.
+	listsCriteria bool
+	section       *section
 	// after are the items that it waits for: its parts, and the one before it in a numbered list.
 	after   []*item
 	details []string
@@ -102,6 +104,8 @@ func (r *reader) read(number int, line string) {
 		r.keep(line)
 	case text == "":
 		r.keep("")
+	case box != nil && r.open != nil && r.last().listsCriteria && indent >= r.last().indent+2:
+		r.last().set("criterion", box[4])
 	case box != nil:
 		r.add(&item{Draft: Draft{Description: box[4], line: number}, indent: indent, numbered: box[1] != "", ticked: box[2]+box[3] != ""})
 	case heading.MatchString(text):
@@ -111,20 +115,33 @@ func (r *reader) read(number int, line string) {
 			r.section.prose = prose[:len(prose)-1]
 			r.head(prose[len(prose)-1])
 		}
-	case wraps && !bullet.MatchString(text) && !field.MatchString(text) && !fence.MatchString(text) && indent > r.last().indent:
+	case wraps && !bullet.MatchString(text) && !criteria.MatchString(text) && !field.MatchString(text) && !fence.MatchString(text) && indent > r.last().indent:
 		r.last().Description += " " + text
 		r.listed, r.wraps = r.listed+len(text), true
 	default:
 		r.closeFrom(indent)
-		r.criteria = r.criteria || r.open == nil && criteria.MatchString(text)
 		if mark := fence.FindStringSubmatch(text); mark != nil {
 			r.fence = mark[1]
 		}
-		if named := field.FindStringSubmatch(bullet.ReplaceAllString(text, "")); named != nil && r.open != nil {
-			r.last().set(strings.ToLower(named[1]), named[2])
-		} else {
-			r.keep(line)
-		}
+		r.note(line, text)
+	}
+}
+
+// note takes a line that is no item, for the item or the section that it is in.
+func (r *reader) note(line, text string) {
+	content := bullet.ReplaceAllString(text, "")
+	switch named := field.FindStringSubmatch(content); {
+	case r.open == nil:
+		r.criteria = r.criteria || criteria.MatchString(text)
+		r.keep(line)
+	case named != nil:
+		r.last().set(strings.ToLower(named[1]), named[2])
+	case criteria.MatchString(text):
+		r.last().listsCriteria = true
+	case r.last().listsCriteria && content != text:
+		r.last().set("criterion", content)
+	default:
+		r.keep(line)
 	}
 }
 

@@ -133,6 +133,12 @@ func TestChecklistReadsAlikeHoweverItIsSaved(t *testing.T) {
 	}
 }
 
+func TestAnItemsOwnCriteriaAreNoTasks(t *testing.T) {
+	drafts := ReadChecklist("f", "- [ ] One\n  **Acceptance criteria:**\n  - [ ] It works\n  - It is fast\n- [ ] Two\n").Drafts
+	equal(t, len(drafts), 2)
+	equal(t, append(drafts[0].Criteria, drafts[0].Description), []string{"It works", "It is fast", "One"})
+}
+
 func TestImportingAgainAddsOnlyWhatIsNew(t *testing.T) {
 	drafts := WithoutQueued(ReadChecklist("f", "1. [ ] Show coupons\n2. [x] Rest\n3. [ ] Tell\n").Drafts, shop())
 	equal(t, outline(built(t, drafts, shop())), []string{"new1 Tell [agent checklist] [after]"})

@@ -71,6 +71,9 @@ func showDebt(cmd *cobra.Command, asJSON bool) error {
 	if err != nil {
 		return err
 	}
+	for _, warning := range debt.Warnings {
+		say(cmd, "warning: %s", warning)
+	}
 	if asJSON {
 		return printJSON(cmd, debt)
 	}
@@ -78,7 +81,7 @@ func showDebt(cmd *cobra.Command, asJSON bool) error {
 		say(cmd, "no sweep yet; `taskwarden debt sweep` makes one")
 		return nil
 	}
-	show(cmd, "%d open, %d resolved · last sweep %s · %s done since", len(debt.Open), debt.Resolved, cmp.Or(text.Line(debt.LastSweep), "unknown"), text.Plural(debt.Since, "task"))
+	show(cmd, "%d open, %d resolved, %d set aside · last sweep %s · %s done since", len(debt.Open), debt.Resolved, debt.SetAside, cmp.Or(text.Line(debt.LastSweep), "unknown"), text.Plural(debt.Since, "task"))
 	for i, item := range debt.Open {
 		if i == 0 || debt.Open[i-1].Severity != item.Severity {
 			show(cmd, "\n%s", text.Line(cmp.Or(item.Severity, "unrated")))

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"fmt"
 	"io"
 	"os"
@@ -40,7 +41,7 @@ func planCommand() *cobra.Command {
 }
 
 // fileWord is one word that can only be meant as a file.
-var fileWord = regexp.MustCompile(`(?i)^(\S+\.(md|markdown|txt|rst|org|adoc)|[./~]\S*/\S*|\S+/\S+\.\w+)$`)
+var fileWord = regexp.MustCompile(`(?i)^(\S+\.(md|markdown|txt|rst|org|adoc)|[./~]\S*/\S*|\S+/(\S+\.\w+)?)$`)
 
 func (p *planning) run(words []string) error {
 	goal := strings.TrimSpace(strings.Join(words, " "))
@@ -57,13 +58,12 @@ func (p *planning) run(words []string) error {
 	case p.asSpec || p.asChecklist:
 		return usageError("--spec and --checklist are for a file, and there is none named %q", goal)
 	case !strings.Contains(goal, " "):
-		// One word may be an ID. It is never worth an agent's time as a goal if it looks like one.
-		form, err := call(p.cmd, api.GetPlanForm, api.Ref{ID: goal})
-		if err == nil {
-			return p.settle(form.ID)
+		detail, err := call(p.cmd, api.GetDetail, api.Ref{ID: goal})
+		if job := detail.Job; err == nil && job != nil && job.Step != api.StepClosed && (job.Kind == api.KindPlan || len(detail.Proposal) > 0) {
+			return p.settle(detail.Row.Key)
 		}
 		if idWord.MatchString(goal) {
-			return err
+			return cmp.Or(err, usageError("%s has no plan that waits for you; see `taskwarden status`", goal))
 		}
 	}
 	errand, err := call(p.cmd, api.OpenPlan, request)

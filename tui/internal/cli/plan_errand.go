@@ -3,6 +3,7 @@ package cli
 import (
 	"context"
 	"errors"
+	"time"
 
 	"github.com/spf13/cobra"
 
@@ -20,7 +21,7 @@ func runErrand(cmd *cobra.Command, id string) (api.Detail, error) {
 		return api.Detail{}, err
 	}
 	// A run may end or start between any two of these calls.
-	const tries = 3
+	const tries, pause = 5, 200 * time.Millisecond
 	for try := 1; ; try++ {
 		var progress api.Progress
 		if progress, err = follow(ctx, cmd, client, id); err == nil && progress.Idle {
@@ -35,6 +36,7 @@ func runErrand(cmd *cobra.Command, id string) (api.Detail, error) {
 		if ctx.Err() != nil || try == tries || api.ExitStatus(err) != api.ExitError {
 			return api.Detail{}, firstCause(ctx, err)
 		}
+		time.Sleep(pause)
 	}
 }
 
@@ -59,7 +61,7 @@ func runAlone(ctx context.Context, cmd *cobra.Command, id string) (started bool,
 		return false, err
 	}
 	defer func() { err = errors.Join(err, supervisor.Close()) }()
-	seq, err := api.StartRun.Call(ctx, supervisor, api.RunOptions{IDs: []string{id}, IgnoreStale: true})
+	seq, err := api.StartRun.Call(ctx, supervisor, api.RunOptions{IDs: []string{id}, IgnoreStale: true, Errand: true})
 	if err != nil {
 		return false, err
 	}
