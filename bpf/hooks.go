@@ -106,7 +106,8 @@ func (h *hooks) do(r request) (uint64, error) {
 		h.detach()
 		return 0, nil
 	case verbArm:
-		return 0, h.Maps["parents"].Put(r.Parent, r.Session)
+		// Folders may have been renamed while the hooks were off, so all ids are renewed.
+		return 0, errors.Join(h.Variables["renames"].Set(rand.Uint64()), h.Maps["parents"].Put(r.Parent, r.Session))
 	case verbDisarm:
 		// The program itself disarms a parent that exits.
 		if err := h.Maps["parents"].Delete(r.Parent); !errors.Is(err, ebpf.ErrKeyNotExist) {

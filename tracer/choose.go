@@ -28,18 +28,23 @@ type choice struct {
 	advice string
 }
 
-func choose() choice {
+// wish is what the environment asked for when the tracer was opened.
+type wish struct{ mode, helper string }
+
+func wishFromEnvironment() wish { return wish{os.Getenv("TASKWARDEN_TRACE"), HelperPath()} }
+
+func (w wish) choose() choice {
 	sampling := func(why string) choice { return choice{procSource{}, Proc, why + " " + procLimits} }
-	switch forced := os.Getenv("TASKWARDEN_TRACE"); Mode(strings.ToLower(strings.TrimSpace(forced))) {
+	switch Mode(strings.ToLower(strings.TrimSpace(w.mode))) {
 	case Off:
 		return choice{offSource{}, Off, "TASKWARDEN_TRACE=off has turned tracing off."}
 	case Proc:
 		return sampling("TASKWARDEN_TRACE=proc keeps eBPF off.")
 	case "", "ebpf":
 	default:
-		return sampling(fmt.Sprintf("TASKWARDEN_TRACE is %q: unset it, or use off or proc.", forced))
+		return sampling(fmt.Sprintf("TASKWARDEN_TRACE is %q: unset it, or use off or proc.", w.mode))
 	}
-	probe, err := loadProbe()
+	probe, err := loadProbe(w.helper)
 	if err != nil {
 		return sampling(err.Error() + ".")
 	}
@@ -47,7 +52,7 @@ func choose() choice {
 }
 
 // loadProbe's errors are written for a person.
-func loadProbe() (*bpf.Probe, error) {
+func loadProbe(helper string) (*bpf.Probe, error) {
 	probe, err := bpf.Load()
 	if !errors.Is(err, bpf.ErrUnprivileged) {
 		if err != nil {
@@ -55,10 +60,10 @@ func loadProbe() (*bpf.Probe, error) {
 		}
 		return probe, nil
 	}
-	if _, err := os.Stat(HelperPath()); err != nil {
+	if _, err := os.Stat(helper); err != nil {
 		return nil, errors.New("eBPF needs a privileged helper: run `taskwarden trace setup` once")
 	}
-	if probe, err = bpf.LoadThrough(HelperPath()); err != nil {
+	if probe, err = bpf.LoadThrough(helper); err != nil {
 		return nil, fmt.Errorf("eBPF's helper failed, which `taskwarden trace setup` may mend: %w", err)
 	}
 	return probe, nil

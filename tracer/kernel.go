@@ -28,6 +28,9 @@ type kernelSource struct {
 	probe   *bpf.Probe
 	decoder *decoder
 	poller  *time.Timer
+	// attached and skipped each save a session a request to the helper.
+	attached bool
+	skipped  uint64
 	// err is why the program or its helper can no longer be trusted.
 	err error
 }
@@ -80,11 +83,12 @@ func (k *kernelSource) arm(parent bpf.Parent) (*kernelTap, error) {
 	if err != nil {
 		return nil, err
 	}
-	t := &kernelTap{source: k, id: id, armed: parent}
-	if t.counted.Skipped, err = k.probe.Skipped(); err == nil {
-		err = errors.Join(k.probe.Attach(), k.probe.Arm(parent, id))
+	t := &kernelTap{source: k, id: id, armed: parent, counted: Losses{Skipped: k.skipped}}
+	if !k.attached {
+		err = k.probe.Attach()
+		k.attached = err == nil
 	}
-	if err != nil {
+	if err = errors.Join(err, k.probe.Arm(parent, id)); err != nil {
 		k.probe.End(id)
 		k.note(err)
 		return nil, err
@@ -164,15 +168,17 @@ func (k *kernelSource) detach() error {
 	k.mu.Lock()
 	defer k.mu.Unlock()
 	err := k.probe.Detach()
+	k.attached = false
 	k.note(err)
 	return err
 }
 
+// failed runs just before each session, which counts the skipped hooks from here.
 func (k *kernelSource) failed() bool {
 	k.mu.Lock()
 	defer k.mu.Unlock()
 	if k.err == nil {
-		_, k.err = k.probe.Skipped()
+		k.skipped, k.err = k.probe.Skipped()
 	}
 	return k.err != nil
 }

@@ -9,6 +9,7 @@ import (
 	"hash/crc32"
 	"io"
 	"io/fs"
+	"os"
 	"strconv"
 	"strings"
 	"sync"
@@ -34,8 +35,15 @@ type Recorder struct {
 	items recordEncoder
 }
 
-// CreateRecording starts a recording at path, in place of any file there.
+// CreateRecording starts a recording at path, which only its owner may read. It
+// replaces an earlier recording or an empty file, and refuses to replace any other.
 func CreateRecording(path string) (*Recorder, error) {
+	if old, err := os.Stat(path); err == nil && old.Mode().IsRegular() {
+		if holdsOtherData(path) {
+			return nil, fmt.Errorf("%s exists and is not a recording", path)
+		}
+		_ = os.Chmod(path, 0o600) // Another's file, or a file system without modes, stays as it is.
+	}
 	file, err := zfile.Create(path)
 	if err != nil {
 		return nil, fmt.Errorf("create the recording: %w", err)
@@ -44,6 +52,16 @@ func CreateRecording(path string) (*Recorder, error) {
 		return nil, errors.Join(err, file.Close())
 	}
 	return &Recorder{file: file}, nil
+}
+
+func holdsOtherData(path string) bool {
+	file, err := zfile.Open(path)
+	if err != nil {
+		return errors.Is(err, zfile.ErrFormat)
+	}
+	defer file.Close()
+	head, _ := io.ReadAll(io.LimitReader(file, int64(len(recordingName))))
+	return !strings.HasPrefix(recordingName, string(head))
 }
 
 // Write adds one bucket. It reaches the file within a fifth of a second.
@@ -92,7 +110,8 @@ func (r *Recorder) endRecordPast(size int) error {
 
 // ReadRecording adds up the buckets of the recording at path, as Totals does.
 // One that is cut short, damaged or still being written gives its readable
-// part, which may be nothing, with Partial set.
+// part, which may be nothing, with Partial set. Recordings that were joined with
+// cat read as one.
 func ReadRecording(path string) (Profile, error) {
 	file, err := zfile.Open(path)
 	if errors.Is(err, zfile.ErrFormat) {
@@ -107,9 +126,11 @@ func ReadRecording(path string) (Profile, error) {
 
 func readRecording(r *bufio.Reader, path string) (Profile, error) {
 	var totals Totals
-	err := readRecordingHeader(r, path)
-	if err == nil {
-		err = readRecords(r, &totals)
+	var err error
+	for more := true; more && err == nil; more = recordingFollows(r) {
+		if err = readRecordingHeader(r, path); err == nil {
+			err = readRecords(r, &totals)
+		}
 	}
 	cutShort := errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF)
 	if cutShort || errors.Is(err, zfile.ErrFormat) || errors.Is(err, errDamagedRecord) {
@@ -117,7 +138,12 @@ func readRecording(r *bufio.Reader, path string) (Profile, error) {
 	} else if err != nil {
 		return Profile{}, err
 	}
-	return totals.sum, nil
+	return totals.Profile(), nil
+}
+
+func recordingFollows(r *bufio.Reader) bool {
+	next, _ := r.Peek(len(recordingName))
+	return string(next) == recordingName
 }
 
 func readRecordingHeader(r *bufio.Reader, path string) error {

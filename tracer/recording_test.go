@@ -163,6 +163,41 @@ func TestRecordingOfAnotherKindOrVersionIsRefused(t *testing.T) {
 	}
 }
 
+func TestRecordingReplacesOnlyARecordingAndIsPrivate(t *testing.T) {
+	earlier, _ := os.ReadFile(recordBuckets(t, frozenProfile()))
+	for name, old := range map[string]struct {
+		content  string
+		replaced bool
+	}{
+		"a recording": {string(earlier), true}, "a cut one": {string(earlier[:9]), true}, "an empty file": {"", true},
+		"source code": {"int main;\n", false}, "other zstd data": {"\x28\xb5\x2f\xfd\x20\x03\x19\x00\x00tar", false},
+	} {
+		path := filepath.Join(t.TempDir(), "old")
+		if err := errors.Join(os.WriteFile(path, []byte(old.content), 0o644), os.Chmod(path, 0o644)); err != nil {
+			t.Fatal(err)
+		}
+		recorder, err := CreateRecording(path)
+		if err == nil {
+			err = recorder.Close()
+		}
+		now, _ := os.ReadFile(path)
+		info, _ := os.Stat(path)
+		if replaced := string(now) != old.content; replaced != old.replaced || replaced != (err == nil) || replaced != (info.Mode() == 0o600) {
+			t.Errorf("%s: replaced %v, mode %v, %v", name, replaced, info.Mode(), err)
+		}
+	}
+}
+
+func TestJoinedRecordingsAddUp(t *testing.T) {
+	one := recordedBytes(t, frozenProfile())
+	if got, err := readRecordedBytes(bytes.Repeat(one, 2)); err != nil || got.Partial || countCalls(got.Samples) != 12 {
+		t.Errorf("%v: %+v", err, got)
+	}
+	if got, err := readRecordedBytes(bytes.Repeat(one, 2)[:2*len(one)-9]); err != nil || !got.Partial || countCalls(got.Samples) != 6 {
+		t.Errorf("with the second cut short: %v: %+v", err, got)
+	}
+}
+
 func FuzzRecording(f *testing.F) {
 	f.Add(recordedBytes(f, frozenProfile()))
 	f.Fuzz(func(t *testing.T, data []byte) {

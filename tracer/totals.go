@@ -32,8 +32,10 @@ var totalsSeed = maphash.MakeSeed()
 //
 // The zero value is empty. It is safe for concurrent use.
 type Totals struct {
-	mu  sync.Mutex
-	sum Profile
+	mu sync.Mutex
+	// sum holds all but the samples.
+	sum     Profile
+	samples sampleList
 	// places finds a sample by its key's hash; whole keys would double the memory.
 	places             map[uint64]int32
 	keyText, eventText int
@@ -74,7 +76,7 @@ func (t *Totals) Profile() Profile {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	p := t.sum
-	p.Samples, p.Events = slices.Clone(p.Samples), slices.Clone(p.Events)
+	p.Samples, p.Events = slices.Concat(t.samples.pages...), slices.Clone(p.Events)
 	return p
 }
 
@@ -98,7 +100,7 @@ func (t *Totals) totalFor(key Key) *Sample {
 		return total
 	}
 	key.Syscall, key.Errno = foldedName, 0
-	return t.find(key, totalsRoom{len(t.sum.Samples) + 1, t.keyText + 3*len(foldedName)})
+	return t.find(key, totalsRoom{t.samples.size + 1, t.keyText + 3*len(foldedName)})
 }
 
 // find returns the key's sample, or nil if it is new and there is no room for it.
@@ -109,20 +111,39 @@ func (t *Totals) find(key Key, room totalsRoom) *Sample {
 		if !taken {
 			break
 		}
-		if t.sum.Samples[place].Key == key {
-			return &t.sum.Samples[place]
+		if total := t.samples.at(int(place)); total.Key == key {
+			return total
 		}
 	}
 	text := t.keyText + len(key.Comm) + len(key.Path) + len(key.Syscall) + len(key.Target)
-	if !room.holds(len(t.sum.Samples), text) {
+	if !room.holds(t.samples.size, text) {
 		return nil
 	}
 	if t.places == nil {
 		t.places = map[uint64]int32{}
 	}
-	t.places[hash], t.keyText = int32(len(t.sum.Samples)), text
-	t.sum.Samples = append(t.sum.Samples, Sample{Key: key})
-	return &t.sum.Samples[len(t.sum.Samples)-1]
+	t.places[hash], t.keyText = int32(t.samples.size), text
+	return t.samples.add(key)
+}
+
+// sampleList grows a page at a time. One slice would leave four times its size in garbage.
+type sampleList struct {
+	pages [][]Sample
+	size  int
+}
+
+const samplesPerPage = 256
+
+func (l *sampleList) at(i int) *Sample { return &l.pages[i/samplesPerPage][i%samplesPerPage] }
+
+func (l *sampleList) add(key Key) *Sample {
+	if l.size%samplesPerPage == 0 {
+		l.pages = append(l.pages, make([]Sample, 0, samplesPerPage))
+	}
+	last := &l.pages[len(l.pages)-1]
+	*last = append(*last, Sample{Key: key})
+	l.size++
+	return l.at(l.size - 1)
 }
 
 func (t *Totals) addEvent(event Event) {

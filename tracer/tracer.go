@@ -33,7 +33,10 @@ type tap interface {
 
 // Tracer traces process trees, any number at once. It is safe for concurrent use.
 type Tracer struct {
-	mu sync.Mutex
+	// mu is held from Open until ready is closed, so every method waits for the choice.
+	mu    sync.Mutex
+	ready chan struct{}
+	wish  wish
 	choice
 	sessions map[*Session]struct{}
 	closed   bool
@@ -42,9 +45,22 @@ type Tracer struct {
 // Open returns the best tracer that this process may have: eBPF in the process
 // itself, eBPF through the helper, or else sampling of /proc. Setting
 // TASKWARDEN_TRACE to "proc" or "off" forces that mode.
+//
+// It returns at once. Loading eBPF takes about a tenth of a second, for which
+// every method but Ready waits.
 func Open() *Tracer {
-	return &Tracer{choice: choose(), sessions: map[*Session]struct{}{}}
+	t := &Tracer{ready: make(chan struct{}), wish: wishFromEnvironment(), sessions: map[*Session]struct{}{}}
+	t.mu.Lock()
+	go func() {
+		defer close(t.ready)
+		defer t.mu.Unlock()
+		t.choice = t.wish.choose()
+	}()
+	return t
 }
+
+// Ready is closed once the mode is known.
+func (t *Tracer) Ready() <-chan struct{} { return t.ready }
 
 // Mode tells where the figures come from.
 func (t *Tracer) Mode() Mode {
@@ -108,7 +124,7 @@ func (t *Tracer) begin(parent int, sink func(Profile), open func(source) (tap, e
 	}
 	if t.source.failed() {
 		_ = t.source.Close()
-		t.choice = choose()
+		t.choice = t.wish.choose()
 	}
 	session := newSession(t.mode, parent, sink, t.forget)
 	opened, err := open(t.source)

@@ -39,6 +39,18 @@ func TestForcedModes(t *testing.T) {
 	}
 }
 
+func TestEveryMethodWaitsForTheModeThatWasAskedForAtOpen(t *testing.T) {
+	opened := openForced(t, "off")
+	t.Setenv("TASKWARDEN_TRACE", "proc")
+	if mode := opened.Mode(); mode != Off {
+		t.Errorf("mode %q", mode)
+	}
+	<-opened.Ready()
+	if err := Open().Close(); err != nil {
+		t.Errorf("closing at once: %v", err)
+	}
+}
+
 func TestWrongUseIsRefused(t *testing.T) {
 	sampling, batches := openForced(t, "proc"), 0
 	refused := func(parent int, reason string) {

@@ -54,9 +54,8 @@ static __always_inline void add_up(struct thread *thread, struct call *call)
 			COUNT_LOSS(thread->session, lost_calls);
 			return;
 		}
-		// The exchanges are barriers for the reader.
 		u64 generation = slot->generation;
-		__sync_lock_test_and_set(&slot->generation, generation + 1);
+		STORE_IN_ORDER(slot->generation, generation + 1);
 		label(slot, thread);
 		slot->kind = RECORD_TOTALS;
 		slot->slot = index;
@@ -66,7 +65,7 @@ static __always_inline void add_up(struct thread *thread, struct call *call)
 		slot->error = call->error;
 		slot->writes = call->writes;
 		slot->count = slot->time = slot->bytes = 0;
-		__sync_lock_test_and_set(&slot->generation, generation + 2);
+		STORE_IN_ORDER(slot->generation, generation + 2);
 	}
 	slot->used = call->now;
 	slot->time += call->now - thread->started;

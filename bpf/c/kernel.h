@@ -51,11 +51,14 @@ struct pt_regs { unsigned long di, si, dx, r10, r8, orig_ax; };
 #define SYSCALL_NUMBER(regs) ((regs)->orig_ax)
 #define SYSCALL_ARGS(regs) {(regs)->di, (regs)->si, (regs)->dx, (regs)->r10, (regs)->r8}
 #define IN_32_BIT_CALL(task) ((task)->thread_info.status & 2)
+// Other CPUs see this store after all earlier ones and before all later ones.
+#define STORE_IN_ORDER(word, value) ({ asm volatile("" ::: "memory"); (word) = (value); asm volatile("" ::: "memory"); })
 #elif defined(__TARGET_ARCH_arm64)
 struct pt_regs { u64 regs[31]; s32 syscallno; };
 #define SYSCALL_NUMBER(r) ((u32)(r)->syscallno)
 #define SYSCALL_ARGS(r) {(r)->regs[0], (r)->regs[1], (r)->regs[2], (r)->regs[3], (r)->regs[4]}
 #define IN_32_BIT_CALL(task) ((task)->thread_info.flags & (1 << 22))
+#define STORE_IN_ORDER(word, value) __sync_lock_test_and_set(&(word), value)
 #endif
 #pragma clang attribute pop
 

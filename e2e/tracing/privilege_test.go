@@ -132,6 +132,16 @@ func TestWithoutAWorkingHelperTheFallbackSaysWhy(t *testing.T) {
 	}
 }
 
+func TestOpenDoesNotWaitForTheHelper(t *testing.T) {
+	h := newHome(t).installHelper(t, granted)
+	check(t, os.Rename(h.file("helper"), h.file("real")))
+	check(t, os.WriteFile(h.file("helper"), []byte("#!/bin/sh\nuntil [ -e opened ]; do sleep 0.01; done; exec ./real\n"), 0o755))
+	seen := call(t, h.command(caller(t), "-opened", "opened", "touch", "note"))[0]
+	if seen.Mode != tracer.EBPF || sum(seen.Profile, "openat", h.file("note")).Count != 1 {
+		t.Errorf("%+v", seen)
+	}
+}
+
 func TestHelperRunByHandExplainsItself(t *testing.T) {
 	output, err := exec.Command(helper(t)).CombinedOutput()
 	if err == nil || !strings.Contains(string(output), "taskwarden trace setup") {

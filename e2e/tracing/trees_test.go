@@ -127,6 +127,18 @@ func TestHooksAreAttachedOnceAndOnlyOnDemand(t *testing.T) {
 	}
 }
 
+func TestFolderRenamedWhileDetachedGetsItsNewName(t *testing.T) {
+	kernel, dir := openEBPF(t), scratch(t)
+	check(t, os.Mkdir(dir+"/old", 0o755))
+	trace(t, kernel, command(dir, "touch", "old/file"))
+	check(t, kernel.Detach())
+	check(t, os.Rename(dir+"/old", dir+"/new"))
+	p := trace(t, kernel, command(dir, "touch", "new/file"))
+	if got := written(p, dir); !slices.Equal(got, []string{"new/file"}) {
+		t.Errorf("written: %q", got)
+	}
+}
+
 func TestParallelSessionsStayApart(t *testing.T) {
 	kernel, program := openEBPF(t), workload(t)
 	totals := make([]tracer.Totals, 6)

@@ -20,6 +20,7 @@ func main() {
 	runs := flag.Int("runs", 1, "run the command so many times, each in its own session")
 	brief := flag.Bool("brief", false, "add the samples up by kind and syscall")
 	stranger := flag.Int("arm", 0, "ask the helper for this process's children, and count records until stdin ends")
+	opened := flag.String("opened", "", "make this file once Open has returned, with the mode still unknown")
 	flag.Parse()
 	if *stranger != 0 {
 		arm(*stranger)
@@ -27,6 +28,14 @@ func main() {
 	}
 	t := tracer.Open()
 	defer t.Close()
+	if *opened != "" {
+		select {
+		case <-t.Ready():
+			log.Fatal("ready before the helper has answered")
+		default:
+			must(os.WriteFile(*opened, nil, 0o600))
+		}
+	}
 	for range *runs {
 		var totals tracer.Totals
 		cmd := exec.Command(flag.Arg(0), flag.Args()[1:]...)
