@@ -209,3 +209,16 @@ func TestBadSetUpIsNamedBeforeAnAgentIsPaid(t *testing.T) {
 		})
 	}
 }
+
+func TestChecksThatFailDifferentlyDoNotStopTheRun(t *testing.T) {
+	t.Parallel()
+	p := newProject(t)
+	p.configure("attempts = 1\nchecks = ['! cat BROKEN']")
+	for _, word := range []string{"apple", "pear", "plum"} {
+		p.add("Break "+word, "priority:H")
+	}
+	good := p.add("Good")
+	p.agent(`[ $PHASE = implement ] && { grep '^Break' "$PROMPT" >BROKEN || rm BROKEN; }`)
+	p.tw(3, "run")
+	same(t, "commits", strings.Join(p.landed(), " "), good)
+}

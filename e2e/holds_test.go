@@ -192,6 +192,7 @@ func TestUserChangesATaskWhileItRuns(t *testing.T) {
 			same(t, "landed", len(p.landed()) == 1, c.lands)
 			if c.lands {
 				mentions(t, p.prompt(id, "fix", 1), "Also in euros")
+				mentions(t, p.prompt(id, "review", 3), "Also in euros")
 			}
 		})
 	}
@@ -253,4 +254,79 @@ func TestDemoPrintsCommandsThatFinishIt(t *testing.T) {
 			same(t, "the user's own tasks", len(p.export()), 0)
 		})
 	}
+}
+
+func TestWorkOutlastsATaskThatIsAway(t *testing.T) {
+	t.Parallel()
+	p := newProject(t)
+	id := p.add("Work")
+	p.agent(`[ $PHASE.$N = review.1 ] && mark busy && sleep 1000`)
+	run := p.start("run", "--continuous")
+	p.reached("busy")
+	p.task(id, "modify", "+waiting")
+	run.prints("held (away)")
+	p.task(id, "modify", "-waiting")
+	run.prints("landed as")
+	p.tw(0, "stop")
+	same(t, "exit status", run.wait().exit, 0)
+	same(t, "phases", p.phases(id), "implement self-review review review review")
+
+	p.agent("")
+	gated := p.add("Gated", "+gate")
+	p.tw(0, "approve", gated)
+	p.tw(3, "run")
+	p.configure("project = 'other'")
+	p.tw(0, "status")
+	p.tw(3, "run")
+	p.configure("")
+	p.heldFor(gated, api.HoldGateLand)
+}
+
+func TestApprovedGateStillWaitsForItsDependencies(t *testing.T) {
+	t.Parallel()
+	p := newProject(t)
+	gated, backup, gone := p.add("Drop", "+gate", "priority:H"), p.add("Back up", "+waiting"), p.add("Gone")
+	p.tw(0, "approve", gated)
+	p.task(gated, "modify", "depends:"+backup+","+gone)
+	p.task(gone, "delete")
+	mentions(t, p.tw(0, "run").stdout, "needs")
+	same(t, "state", p.row(gated).State, api.StateBlocked)
+	same(t, "phases", p.phases(gated), "")
+}
+
+func TestLandingIsRememberedThroughALaterJob(t *testing.T) {
+	t.Parallel()
+	p := newProject(t)
+	id := p.add("Work")
+	p.tw(0, "run")
+	p.task(id, "modify", "status:pending")
+	p.tw(0, "done", id)
+	p.task(id, "modify", "status:pending")
+	p.tw(3, "run")
+	p.heldFor(id, api.HoldReopened)
+	p.tw(0, "done", id)
+	p.tw(0, "revert", id)
+	same(t, "its file", p.exists(id+".txt"), false)
+}
+
+func TestRunThatLeavesWorkForAPersonSaysSo(t *testing.T) {
+	t.Parallel()
+	p := newManifestProject(t, `{"id": "a", "title": "A", "dependencies": ["b"]}`, `{"id": "b", "title": "B", "dependencies": ["a"]}`,
+		`{"id": "g", "title": "G", "tags": ["gate"]}`)
+	p.agent("sleep 1000\n")
+	p.tw(0, "approve", "g")
+	mentions(t, p.tw(3, "run", "--budget", "3s").stderr, "time is up", "1 held")
+	p.tw(0, "done", "g", "--witnessed")
+	mentions(t, p.tw(3, "run").stderr, "cycle")
+}
+
+func TestCheckHoldsUpNoOtherCommand(t *testing.T) {
+	t.Parallel()
+	p := newProject(t)
+	p.configure(`checks = [": >$NOTES/busy; until [ -e $NOTES/go ]; do sleep 0.02; done"]`)
+	check := p.start("check")
+	p.reached("busy")
+	p.tw(0, "add", "Meanwhile")
+	p.allow("go")
+	same(t, "exit status", check.wait().exit, 0)
 }

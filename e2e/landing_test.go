@@ -183,11 +183,12 @@ func TestBranchPerTaskIsStackedPushedAndAnnounced(t *testing.T) {
 	p.configure(`land = "branch"
 		push = true
 		after_land = ["sh", "-c", 'echo "$1|$2|$3|$TASKWARDEN_BODY" >>$NOTES/requests', "sh", "{branch}", "{base}", "{title}"]`)
-	ids := p.addMany(2, true)
-	p.agent(`[ $PHASE = implement ] && touch $TASK && summary completed '"commitMessage": "Do $(it)\n\nBecause."'`)
+	ids := p.addMany(3, true)
+	p.agent(`[ $TASK.$PHASE = ` + ids[1] + `.implement ] && summary completed '"notes": "Nothing to change."'
+		[ $PHASE = implement ] && touch $TASK && summary completed '"commitMessage": "Do $(it)\n\nBecause."'`)
 	before := p.git("rev-parse", "main")
 	p.tw(0, "run")
-	first, second := "taskwarden/"+ids[0][:8]+"-1", "taskwarden/"+ids[1][:8]+"-2"
+	first, second := "taskwarden/"+ids[0][:8]+"-1", "taskwarden/"+ids[2][:8]+"-3"
 	same(t, "main", p.git("rev-parse", "main"), before)
 	same(t, "the second branch's parent", p.git("-C", origin, "rev-parse", second+"~"), p.git("rev-parse", first))
 	same(t, "requests", p.read(filepath.Join(p.notes, "requests")), first+"|main|Do $(it)|Because.\n"+second+"|"+first+"|Do $(it)|Because.\n")
@@ -240,4 +241,54 @@ func TestRevertUndoesAndReopens(t *testing.T) {
 	same(t, "warnings", len(p.status().Warnings), 0)
 	p.git("reset", "-q", "--hard", "HEAD~3")
 	mentions(t, p.tw(0, "status").stderr, ids[1][:8], "has left main")
+}
+
+func TestTaskGatedWhileItsLandingWaitsDoesNotLand(t *testing.T) {
+	t.Parallel()
+	p := newProject(t)
+	p.git("switch", "-qc", "side")
+	p.commit("side.txt", "side\n")
+	p.git("switch", "-q", "main")
+	id, run := pausedAtLastReview(p, "")
+	p.git("merge", "--no-ff", "--no-commit", "side")
+	p.allow("go")
+	run.prints("landing waits")
+	p.task(id, "modify", "+gate")
+	p.git("merge", "--abort")
+	same(t, "exit status", run.wait().exit, 3)
+	same(t, "commits", len(p.landed()), 0)
+}
+
+func TestIgnoredFileCannotMakeTheChecksPass(t *testing.T) {
+	t.Parallel()
+	p := newProject(t)
+	p.commit(".gitignore", "lib/\nnode_modules\n*.inc\n")
+	p.configure(`checks = ["[ ! -e app.sh ] || { test -e node_modules/dep && sh app.sh; }"]`)
+	id := p.add("Work")
+	p.agent(`case $PHASE.$N in
+		implement.1) mkdir lib node_modules; touch lib/util.sh node_modules/dep; echo '. lib/util.sh' >app.sh ;;
+		fix.1) touch util.inc; echo '. ./util.inc' >app.sh ;;
+		fix.2) touch util.sh; echo '. ./util.sh' >app.sh ;;
+		esac`)
+	p.tw(0, "run")
+	mentions(t, p.prompt(id, "fix", 1), "Git ignores these", "- lib/")
+	mentions(t, p.prompt(id, "fix", 2), "- util.inc")
+	p.output("sh", "app.sh")
+}
+
+func TestRetryDoesNotWaveConflictMarkersThrough(t *testing.T) {
+	t.Parallel()
+	p := newProject(t)
+	p.configure("attempts = 1")
+	id, run := pausedAtLastReview(p, `[ $PHASE = implement ] && echo agent >README.md`)
+	p.commit("README.md", "mine\n")
+	p.allow("go")
+	same(t, "exit status", run.wait().exit, 3)
+	p.take(id, "touch unrelated")
+	p.tw(0, "retry", id)
+	p.tw(3, "run")
+	p.take(id, "echo both >README.md")
+	p.tw(0, "retry", id)
+	p.tw(0, "run")
+	same(t, "the file", p.read("README.md"), "both\n")
 }

@@ -18,7 +18,7 @@ install_debian() {
   local wanted=(gcc:gcc git:git task:taskwarrior timew:timewarrior tmux:tmux strace:strace rg:ripgrep
     git-lfs:git-lfs vim:vim bwrap:bubblewrap ip:iproute2 jq:jq setcap:libcap2-bin gpg:gnupg
     ssh-keygen:openssh-client npm:npm cargo:cargo python3:python3 make:make setpriv:util-linux
-    bpftrace:bpftrace perf:linux-perf)
+    script:bsdutils perl:perl bpftrace:bpftrace perf:linux-perf)
   local missing=() sudo=()
   for pair in "${wanted[@]}"; do
     PATH=$PATH:/usr/sbin:/sbin have "${pair%%:*}" || missing+=("${pair##*:}")
@@ -44,6 +44,7 @@ install_tools() {
 
 # The tests only ever run these copies of the agents, never one that the machine has.
 install_agents() {
+  have pnpm || npm install --global --prefix "$tools" --no-audit --no-fund --loglevel=error pnpm@10.34.10
   cmp -s e2e/agents/package.json "$tools/agents/installed.json" && return 0
   mkdir -p "$tools/agents"
   cp e2e/agents/package.json "$tools/agents/"

@@ -49,6 +49,9 @@ func Connect(ctx context.Context, dir string) (*Client, error) {
 // Call implements api.Caller. With no supervisor running, it takes the
 // project's lock and answers the request itself.
 func (c *Client) Call(ctx context.Context, method string, request json.RawMessage) (json.RawMessage, error) {
+	if method == string(api.RunChecks) && c.home != nil {
+		return c.checkTip(ctx)
+	}
 	for {
 		answer, err := c.socket.Call(ctx, method, request)
 		missing := errors.Is(err, control.ErrAbsent) || errors.Is(err, control.ErrGone) && engine.OnlyReads(method)
@@ -91,6 +94,19 @@ func (c *Client) standIn(ctx context.Context, method string, request json.RawMes
 		err = closing
 	}
 	return answer, err
+}
+
+// checkTip runs the checks in this process, with its settings and its environment.
+func (c *Client) checkTip(ctx context.Context) (json.RawMessage, error) {
+	p, err := c.home.Open(ctx)
+	if err != nil {
+		return nil, err
+	}
+	checks, err := engine.CheckTip(ctx, p)
+	if err != nil {
+		return nil, err
+	}
+	return json.Marshal(checks)
 }
 
 // open reads the settings once. The caller holds mu.

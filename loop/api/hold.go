@@ -25,7 +25,9 @@ const (
 	HoldEvidence   HoldReason = "evidence"
 	HoldPatch      HoldReason = "patch"
 	HoldPlan       HoldReason = "plan"
-	HoldError      HoldReason = "error"
+	// HoldAway keeps the work of a task that is missing from the queue, or is not for agents just now.
+	HoldAway  HoldReason = "away"
+	HoldError HoldReason = "error"
 )
 
 // Action is something that a person can do to a job.

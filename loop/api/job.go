@@ -107,6 +107,8 @@ type Check struct {
 	// Excerpt is the relevant part of a failure's output, and Log the file with all of it.
 	Excerpt string `json:"excerpt,omitempty"`
 	Log     string `json:"log,omitempty"`
+	// Purged lists ignored paths that were removed before a check that then failed.
+	Purged []string `json:"purged,omitempty"`
 }
 
 // Span is one stretch of work in a job's timeline.

@@ -86,6 +86,8 @@ type Workspace struct {
 	// Setup runs in a new workspace, and again when one of Locks changes.
 	Setup []string `toml:"setup"`
 	Locks []string `toml:"locks"`
+	// Caches names the ignored files and folders that outlast a round of checks, wherever they are.
+	Caches []string `toml:"caches"`
 }
 
 func defaults() Config {
@@ -97,6 +99,9 @@ func defaults() Config {
 		Workspace: Workspace{Locks: []string{
 			"go.sum", "package-lock.json", "pnpm-lock.yaml", "yarn.lock", "bun.lock", "Cargo.lock",
 			"uv.lock", "poetry.lock", "requirements.txt", "Gemfile.lock", "composer.lock",
+		}, Caches: []string{
+			"node_modules", "vendor", "target", ".venv", "venv", "__pycache__", "*.egg-info", ".tox", ".cache", ".*cache", ".gradle",
+			".next", ".nuxt", ".turbo", ".yarn", ".pnp.*", "*.tsbuildinfo", "_build", "deps", ".build", ".stack-work", "dist-newstyle", ".terraform",
 		}},
 		Together: schedule.DefaultRules(),
 		Habits:   gtd.DefaultSettings(),

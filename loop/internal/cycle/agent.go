@@ -55,6 +55,8 @@ type Report struct {
 
 // Ran reports the end of an agent's run.
 type Ran struct {
+	// Text is the hash of the task's text as the prompt had it.
+	Text    string
 	Agent   string
 	Trouble Trouble
 	Detail  string

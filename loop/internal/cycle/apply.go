@@ -1,6 +1,7 @@
 package cycle
 
 import (
+	"cmp"
 	"slices"
 
 	"taskwarden/loop/api"
@@ -14,11 +15,17 @@ const maxClosureNotes = 1000
 func Apply(s *State, f Fact) {
 	switch {
 	case f.RunStarted != nil:
-		last := s.Run
-		s.Run = Run{Started: f.At}
+		last := s.lastRun()
+		s.Run, s.Before = Run{Started: f.At}, nil
+		if f.RunStarted.Errand {
+			s.Before = &last
+		}
 		if f.RunStarted.Carried {
 			s.Run.Started, s.Run.Usage, s.Run.Done = last.Started, last.Usage, last.Done
+			s.Run.Downtime = last.Downtime + f.At.Sub(cmp.Or(last.Ended, s.Active))
 		}
+	case f.RunEnded != nil && s.Before != nil:
+		s.Run, s.Before = *s.Before, nil
 	case f.RunEnded != nil:
 		end := f.RunEnded
 		s.Run.Ended, s.Run.Exit, s.Run.Why, s.Run.Cut, s.Run.RedBase = f.At, end.Exit, end.Why, end.Cut, end.RedBase
@@ -81,6 +88,10 @@ func (s *State) applyToJob(job *Job, f Fact) {
 		}
 		if last, ok := s.Closures[job.Task]; ok {
 			closure.Earlier = append(slices.Clip(last.Earlier), last.Job)
+			if closure.Commit == "" {
+				// A task's landing is not forgotten because a later job made none.
+				closure.Commit, closure.Branch, closure.Reverted = last.Commit, last.Branch, last.Reverted
+			}
 		}
 		s.Closures[job.Task] = closure
 	}

@@ -34,6 +34,10 @@ func (b *bench) job() *Job { return b.state.Jobs[1] }
 
 func (b *bench) try(event Event) error {
 	b.now = b.now.Add(time.Second)
+	if ran, ok := event.(Ran); ok {
+		ran.Text = b.job().Text
+		event = ran
+	}
 	facts, err := Decide(b.state, Input{At: b.now, Job: b.state.LastJob, Event: event}, b.policy)
 	for _, fact := range facts {
 		Apply(b.state, fact)
@@ -124,5 +128,18 @@ func TestOwnAnnotationsAreNoPartOfATasksText(t *testing.T) {
 	ours.Annotations, theirs.Annotations = []taskw.Annotation{{Text: OwnAnnotation("held")}}, []taskw.Annotation{{Text: "held"}}
 	if TextOf(ours) != TextOf(plain) || TextOf(theirs) == TextOf(plain) {
 		t.Fatal("only the user's annotations may change the hash")
+	}
+}
+
+func TestDowntimeIsNoPartOfACarriedRun(t *testing.T) {
+	b := newBench(t, usual)
+	b.do(StartRun{})
+	b.do(Began{})
+	b.do(RunEnded{Cut: true})
+	started := b.state.Run.Started
+	b.now = b.now.Add(time.Hour)
+	b.do(StartRun{})
+	if run := b.state.Run; !run.Started.Equal(started) || run.Downtime != time.Hour+time.Second {
+		t.Fatalf("%+v", run)
 	}
 }

@@ -16,6 +16,8 @@ type Decided struct {
 	By, From string
 	// Tree is what the held job's workspace holds, or "" if it holds nothing of the job's.
 	Tree string
+	// Conflicts lists the files of Tree that still hold conflict markers.
+	Conflicts []string
 }
 
 func (p Decided) decide(d *decision) error {
@@ -141,7 +143,7 @@ func (d *decision) retry(p Decided) {
 	recheck := byUser || j.Red == j.Tree || j.Hold.Reason == api.HoldReviews
 	d.release(p)
 	if byUser {
-		j.Implemented, j.Unreflected, j.Conflicts, j.Standing = true, false, nil, 0
+		j.Implemented, j.Unreflected, j.Conflicts, j.Standing = true, false, p.Conflicts, 0
 		var answers []api.Answer
 		for _, comment := range j.Unanswered() {
 			answers = append(answers, api.Answer{Comment: comment.Number, Text: takenOver})

@@ -65,6 +65,7 @@ func (w *world) step() {
 	case w.chance(3) && (job.Commit == "" || job.Hold != nil):
 		w.task.Annotations = append(w.task.Annotations, taskw.Annotation{Text: fmt.Sprint("edit ", w.random.Int())})
 		w.task.Tags = map[bool][]string{true: w.task.Tags}[w.chance(50)]
+		w.approved = ""
 		_ = w.try(Edited{w.task})
 	case w.chance(2):
 		_ = w.try(Steered{"mind this"})

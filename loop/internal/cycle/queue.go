@@ -48,6 +48,9 @@ type Edited struct{ Task taskw.Task }
 
 func (e Edited) decide(d *decision) error {
 	j := d.job
+	if j.Hold != nil && j.Hold.Reason == api.HoldAway {
+		d.record(Fact{Released: api.Retry})
+	}
 	// A gate, once seen, stays: removing the tag does not open it.
 	now := Retexted{Title: e.Task.Description, Text: TextOf(e.Task), Gated: j.Gated || e.Task.Has(taskw.TagGate)}
 	reworded := now.Text != j.Text
@@ -55,11 +58,15 @@ func (e Edited) decide(d *decision) error {
 		return nil
 	}
 	d.record(Fact{Retexted: &now})
+	if reworded {
+		// The last reviewer judged the change against other words.
+		j.Accepted = ""
+	}
 	if reworded && len(j.Timeline) > 0 && j.Edits < maxEdits {
 		j.Edits++
 		d.record(Fact{Told: "The task's text has been edited. Read it again, and make the change fit it:\n" + clip(wording(e.Task), 8000)})
 	}
-	if j.Consent.Tree != "" && j.Commit == "" {
+	if j.Consent.Tree != "" {
 		d.record(Fact{Consented: &Consent{Text: j.Consent.Text, Stopping: j.Consent.Stopping}})
 	}
 	return nil
@@ -92,9 +99,18 @@ type Withdrawn struct {
 	Why string
 	// Pending says that the task is still in the queue, to be told and stopped.
 	Pending bool
+	// Away says that the task may come back, so that work on it is worth keeping.
+	Away bool
 }
 
 func (w Withdrawn) decide(d *decision) error {
+	if j := d.job; w.Away && j.Base != "" {
+		if j.Hold == nil {
+			why := "Set aside, as " + w.Why + ". Its work is kept, and goes on when the task is back; drop discards it."
+			d.record(Fact{Held: &api.Hold{Reason: api.HoldAway, Why: why, Actions: []api.Action{api.Take, api.Drop}, Since: d.now}})
+		}
+		return nil
+	}
 	if w.Pending && d.job.Slot != 0 {
 		d.write(taskw.Stop, fmt.Sprintf("stopped: %s (job %d)", w.Why, d.job.ID))
 	}
@@ -158,15 +174,15 @@ func (s Settle) decide(d *decision) error {
 }
 
 // StartRun begins a run. One that follows a crash or a signal carries on with its spending.
-type StartRun struct{}
+type StartRun struct{ Errand bool }
 
 // carryWithin keeps last week's crash from eating today's budget.
 const carryWithin = 24 * time.Hour
 
-func (StartRun) decide(d *decision) error {
-	last := d.state.Run
-	cut := !last.Started.IsZero() && (last.Ended.IsZero() || last.Cut)
-	d.note(Fact{RunStarted: &RunStarted{Carried: cut && d.now.Sub(d.state.Active) < carryWithin}})
+func (s StartRun) decide(d *decision) error {
+	last := d.state.lastRun()
+	cut := !s.Errand && !last.Started.IsZero() && (last.Ended.IsZero() || last.Cut)
+	d.note(Fact{RunStarted: &RunStarted{Errand: s.Errand, Carried: cut && !d.state.Active.Before(last.Started) && d.now.Sub(d.state.Active) < carryWithin}})
 	return nil
 }
 

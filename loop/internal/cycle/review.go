@@ -29,6 +29,9 @@ func (d *decision) reviewed(r Ran) {
 	if approved {
 		j.Accepted, result = j.Tree, "approved"
 	}
+	if r.Text != j.Text {
+		j.Accepted = ""
+	}
 	if n := len(report.Comments); n > 0 {
 		result += fmt.Sprintf(" (%d comment%s)", n, map[bool]string{true: "s"}[n > 1])
 	}

@@ -26,6 +26,8 @@ type State struct {
 	LastWrite int     `json:"lastWrite"`
 	Writes    []Write `json:"writes,omitempty"`
 	Run       Run     `json:"run"`
+	// Before is the run that an errand stands in for, until that ends.
+	Before *Run `json:"before,omitempty"`
 	// Limits says until when each agent is out of quota.
 	Limits map[string]time.Time `json:"limits"`
 	// Cycles counts the tasks done, and Swept is its value at the last debt sweep.
@@ -39,6 +41,14 @@ type State struct {
 // NewState returns the state of an empty ledger.
 func NewState() *State {
 	return &State{Jobs: map[int]*Job{}, Closures: map[string]Closure{}, Limits: map[string]time.Time{}}
+}
+
+// lastRun passes over an errand.
+func (s *State) lastRun() Run {
+	if s.Before != nil {
+		return *s.Before
+	}
+	return s.Run
 }
 
 // Open lists the open jobs, oldest first.
@@ -76,10 +86,12 @@ type Run struct {
 	Exit    int       `json:"exit,omitempty"`
 	Why     string    `json:"why,omitempty"`
 	// Cut marks a run that was interrupted. The next one carries on with its spending.
-	Cut     bool        `json:"cut,omitempty"`
-	RedBase []api.Check `json:"redBase,omitempty"`
-	Usage   api.Usage   `json:"usage,omitzero"`
-	Done    int         `json:"done,omitempty"`
+	Cut bool `json:"cut,omitempty"`
+	// Downtime is how long no supervisor ran since Started.
+	Downtime time.Duration `json:"downtime,omitempty"`
+	RedBase  []api.Check   `json:"redBase,omitempty"`
+	Usage    api.Usage     `json:"usage,omitzero"`
+	Done     int           `json:"done,omitempty"`
 	// Streak counts the tasks in a row that were held for the same Failure.
 	Streak  int    `json:"streak,omitempty"`
 	Failure string `json:"failure,omitempty"`

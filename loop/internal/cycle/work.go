@@ -93,7 +93,7 @@ func (c ChecksRan) decide(d *decision) error {
 	d.end("failed: "+check.Command, true)
 	if j.RedRounds >= d.policy.Attempts {
 		d.giveUp(fmt.Sprintf("The checks failed %d times in a row; the last: %s (output in %s)", j.RedRounds, check.Command, check.Log),
-			check.Command+" fails with "+withoutDigits(lastLine(check.Excerpt)))
+			fmt.Sprintf("%s fails with the same output (%.6s)", check.Command, hash(withoutDigits(strings.ReplaceAll(check.Excerpt, j.Task, "")))))
 		return nil
 	}
 	d.advance()
@@ -109,7 +109,7 @@ func lastLine(text string) string {
 func withoutDigits(text string) string {
 	return strings.Map(func(r rune) rune {
 		if r >= '0' && r <= '9' {
-			return '#'
+			return -1
 		}
 		return r
 	}, text)

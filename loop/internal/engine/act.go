@@ -3,6 +3,7 @@ package engine
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"os"
 	"os/user"
@@ -38,7 +39,7 @@ func (e *Engine) act(ctx context.Context, decision api.Decision) (api.Receipt, e
 	if err != nil {
 		return api.Receipt{}, err
 	}
-	if decision.Action == api.Next {
+	if decision.Action == api.Next || decision.Action == api.Retry && !t.open && e.skips(t.key) {
 		return e.putFirst(t)
 	}
 	job, err := e.jobToDecide(t, decision)
@@ -68,13 +69,18 @@ func (e *Engine) act(ctx context.Context, decision api.Decision) (api.Receipt, e
 			return api.Receipt{}, err
 		}
 	}
+	if decided.Tree != "" && len(job.Conflicts) > 0 {
+		if decided.Conflicts, err = e.Repo.HasConflictMarkers(ctx, decided.Tree, job.Conflicts); err != nil {
+			return api.Receipt{}, err
+		}
+	}
 	// Interrupting a gated task's agent holds it already.
 	if decision.Action != api.Abort || job.Hold == nil {
 		err := e.write(ctx, job.ID, job.Task, decided)
 		if decision.Action == api.Approve && e.jobNow(job.ID) == nil {
 			err = cmp.Or(e.planRefusal(job), err)
 		}
-		if err != nil {
+		if err != nil && (t.task != nil || !errors.Is(err, taskw.ErrNotFound)) {
 			return api.Receipt{}, fmt.Errorf("%s: %w", t.label, err)
 		}
 	}
@@ -105,10 +111,6 @@ func (e *Engine) jobToDecide(t target, decision api.Decision) (*cycle.Job, error
 		return nil, api.Errorf(api.ExitUsage, "%s is gated: if you have seen it done, say so with --witnessed", t.label)
 	case obstacle.Stuck != nil || decision.Action == api.Done && schedule.ExcludingTag(t.task) == "":
 	case gated && obstacle.Waits == "" && (decision.Action == api.Approve || decision.Action == api.Reject):
-	case decision.Action == api.Retry && e.run != nil && e.run.skipped[t.key]:
-		e.unskip(t.key)
-		e.tick()
-		return nil, api.Errorf(api.ExitUsage, "%s is not held; it is back in this run", t.label)
 	default:
 		return nil, api.Errorf(api.ExitUsage, "%s is not held (%s), so there is nothing to %s", t.label, cmp.Or(obstacle.Waits, "it has not started"), decision.Action)
 	}
@@ -135,6 +137,13 @@ func (e *Engine) receipt(t target, before *cycle.Job, action api.Action) api.Rec
 		message += "; `taskwarden run` goes on with it"
 	}
 	return api.Receipt{Message: message}
+}
+
+// skips reports whether the present run leaves a task out, as its work was dropped.
+func (e *Engine) skips(task string) bool {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	return e.run != nil && e.run.skipped[task]
 }
 
 func (e *Engine) putFirst(t target) (api.Receipt, error) {

@@ -137,7 +137,7 @@ var troubles = map[agent.Failure]cycle.Trouble{
 // interpret turns an agent's outcome into the cycle's terms.
 func (e *Engine) interpret(ctx context.Context, a assignment, o agent.Outcome) cycle.Ran {
 	ran := cycle.Ran{
-		Agent: a.actor.key, Trouble: troubles[o.Failure], Detail: o.Detail, ResetAt: o.ResetAt, Usage: o.Usage,
+		Text: a.Text, Agent: a.actor.key, Trouble: troubles[o.Failure], Detail: o.Detail, ResetAt: o.ResetAt, Usage: o.Usage,
 		Session: cycle.Session{Agent: a.actor.key, ID: o.Session, Totals: o.Total}, Messages: len(a.Messages), Comments: len(a.Unanswered()),
 	}
 	problem := o.Problem

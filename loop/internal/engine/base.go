@@ -2,12 +2,15 @@ package engine
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
 
 	"taskwarden/loop/api"
 	"taskwarden/loop/internal/cycle"
+	"taskwarden/loop/internal/proc"
+	"taskwarden/loop/internal/project"
 	"taskwarden/loop/internal/schedule"
 	"taskwarden/taskw"
 )
@@ -32,8 +35,12 @@ func (e *Engine) baseAllows(task *taskw.Task) bool {
 		case err != nil:
 			e.halt(cycle.RunEnded{Exit: api.ExitError, Why: "the base could not be checked: " + err.Error()})
 		case len(failed) > 0:
-			e.halt(cycle.RunEnded{Exit: api.ExitPerson, RedBase: failed, Why: fmt.Sprintf(
-				"%q fails on %s before any change. Mend it, or run with --mend-base to add a task for that, or with --red-base to go on anyway", failed[0].Command, r.branch)})
+			r.redBase = &cycle.RunEnded{Exit: api.ExitPerson, RedBase: failed, Why: fmt.Sprintf(
+				"%q fails on %s before any change. Mend it, or run with --mend-base to add a task for that, or with --red-base to go on anyway", failed[0].Command, r.branch)}
+			// An agent that is already at work is not cut off for it.
+			if r.state, r.why = api.RunStopping, r.redBase.Why; len(e.effects) == 1 {
+				e.halt(*r.redBase)
+			}
 		default:
 			r.greenBase = true
 		}
@@ -59,20 +66,31 @@ func (e *Engine) checkBranch(ctx context.Context, w *worker, branch string) ([]a
 	if err := restore(); err != nil {
 		return nil, err
 	}
+	if _, err := e.purge(ctx, w); err != nil {
+		return nil, err
+	}
 	return e.runChecks(ctx, w, e.config().Checks, checkRound{keeper: w.keeper, logs: e.Path("logs", fmt.Sprint("base-", w.slot)), restore: restore})
 }
 
-// checkTip is the `check` of a person: the base, in a real workspace and sandbox.
-func (e *Engine) checkTip(ctx context.Context, _ api.None) ([]api.Check, error) {
-	branch, err := e.Ready(ctx, e.config())
+// CheckTip is the `check` of a person: the base, in a real workspace and
+// sandbox. It needs neither the ledger nor the project's lock, so it holds nobody up.
+func CheckTip(ctx context.Context, p *project.Project) ([]api.Check, error) {
+	e := &Engine{Project: p}
+	e.settings.Store(p.Settings)
+	branch, err := e.Ready(ctx, p.Settings)
 	if err != nil {
 		return nil, err
 	}
-	e.spare.Lock()
-	defer e.spare.Unlock()
+	lock, err := p.LockSpare()
+	if err != nil {
+		return nil, err
+	}
+	defer lock.Close()
 	w := e.newWorker(spareSlot)
-	defer func() { e.complain("worker", w.close()) }()
-	return e.checkBranch(ctx, w, branch)
+	// With no state file, no other command takes this keeper for a dead supervisor's.
+	w.keeper = proc.NewKeeper(proc.Options{})
+	checks, err := e.checkBranch(ctx, w, branch)
+	return checks, errors.Join(err, w.close())
 }
 
 func (e *Engine) mendBase(ctx context.Context, _ api.None) (api.Receipt, error) {
@@ -88,7 +106,7 @@ func (e *Engine) mendBase(ctx context.Context, _ api.None) (api.Receipt, error) 
 		return api.Receipt{Message: "a task to mend the base is in the queue already"}, nil
 	}
 	if len(red) == 0 {
-		if red, err = e.checkTip(ctx, api.None{}); err != nil {
+		if red, err = CheckTip(ctx, e.Project); err != nil {
 			return api.Receipt{}, err
 		}
 		if red = failures(red); len(red) == 0 {

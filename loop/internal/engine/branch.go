@@ -37,13 +37,20 @@ func (e *Engine) stackOf(ctx context.Context, a assignment) (commits []string, b
 	if e.config().Land != config.LandBranch {
 		return nil, base
 	}
-	for _, uuid := range a.task.Depends {
+	seen := map[string]bool{}
+	for needs := slices.Clone(a.task.Depends); len(needs) > 0; needs = needs[1:] {
+		uuid := needs[0]
 		e.mu.Lock()
 		closure := e.state.Closures[uuid]
+		if task := e.board.Task(uuid); task != nil && closure.Commit == "" && !seen[uuid] {
+			// A task without a commit passes on what it stood on.
+			needs = append(needs, task.Depends...)
+		}
 		e.mu.Unlock()
-		if closure.Commit != "" && closure.Branch != a.branch && !e.onBranch(ctx, a.branch, uuid, closure.Commit) {
+		if !seen[uuid] && closure.Commit != "" && closure.Branch != a.branch && !e.onBranch(ctx, a.branch, uuid, closure.Commit) {
 			commits, base = append(commits, closure.Commit), closure.Branch
 		}
+		seen[uuid] = true
 	}
 	if len(commits) > 1 {
 		base = a.branch

@@ -42,6 +42,10 @@ func (e *Engine) check(ctx context.Context, a assignment) error {
 	if err != nil {
 		return err
 	}
+	purged, err := e.purge(ctx, w)
+	if err != nil {
+		return err
+	}
 	rules, err := e.rules(w, confinement{})
 	if err != nil {
 		return err
@@ -67,12 +71,18 @@ func (e *Engine) check(ctx context.Context, a assignment) error {
 		return err
 	})
 	err = steps.Wait()
+	if change.Truncated {
+		watch.evidence.DiffCut()
+	}
 	ran.Traced = watch.end()
 	if err != nil && checking.Err() != nil {
 		return errors.Join(e.note(a.ID, cycle.Found{Traced: ran.Traced, Diffed: a.Diffed}), e.record(a.ID, cycle.Cut{Why: context.Cause(checking).Error()}))
 	}
 	if err != nil {
 		return err
+	}
+	if last := len(ran.Checks) - 1; purged != nil && last >= 0 && !ran.Checks[last].Passed {
+		ran.Checks[last].Purged = purged[:min(len(purged), 20)]
 	}
 	ran.Stat, ran.Diffed = change.Stat, evidence.FromDiff(e.config().Evidence, evidence.Change{
 		Patch: change.Patch, Cut: change.Truncated, Files: change.Stat.Files,

@@ -62,15 +62,19 @@ func (e *Engine) forget(before time.Time) (jobs int, err error) {
 }
 
 func (e *Engine) removeWorkspaces() (removed int, err error) {
-	e.spare.Lock()
-	defer e.spare.Unlock()
+	e.tidying.Lock()
+	defer e.tidying.Unlock()
 	leased := map[int]bool{}
 	e.mu.Lock()
 	busy := e.run != nil
 	for _, job := range e.state.Jobs {
-		leased[job.Slot] = job.Slot != spareSlot
+		leased[job.Slot] = true
 	}
 	e.mu.Unlock()
+	lock, inUse := e.LockSpare()
+	if leased[spareSlot] = inUse != nil; inUse == nil {
+		defer lock.Close()
+	}
 	entries, _ := os.ReadDir(e.StateDir)
 	for _, entry := range entries {
 		if slot, notSlot := strconv.Atoi(entry.Name()); notSlot == nil && !leased[slot] && !busy {

@@ -9,15 +9,16 @@ import (
 
 	"taskwarden/loop/api"
 	"taskwarden/loop/internal/cycle"
+	"taskwarden/loop/internal/schedule"
 )
 
 // ranDry ends the run, or has it wait, now that nothing runs or is about to.
 func (e *Engine) ranDry() {
 	r := e.run
-	held, blocked := e.leftOver()
+	left := e.leftOver()
 	open := r.state == api.RunRunning && !r.full() && r.stale == ""
 	switch {
-	case open && len(held) > 0 && (r.options.Attended || r.options.Continuous):
+	case open && len(left.held) > 0 && (r.options.Attended || r.options.Continuous):
 		r.why = "waiting for you"
 	case open && r.options.Continuous:
 		r.why = "waiting for tasks"
@@ -29,56 +30,79 @@ func (e *Engine) ranDry() {
 			}
 		})
 	default:
-		e.halt(e.verdictOnRun(held, blocked))
+		e.halt(e.verdictOnRun(left))
 	}
 }
 
-// leftOver lists the run's held jobs, and its tasks that cannot start with the reason for each.
-func (e *Engine) leftOver() (held []*cycle.Job, blocked []string) {
-	r := e.run
+// leftovers are what a run could not do.
+type leftovers struct {
+	held []*cycle.Job
+	// blocked names each task that cannot start, with the reason.
+	blocked []string
+	// faulty says that one of them waits for a person to mend the queue.
+	faulty bool
+}
+
+func (e *Engine) leftOver() (left leftovers) {
+	r, floor := e.run, e.floor(time.Now())
 	for _, job := range e.state.Open() {
 		if job.Hold != nil && r.selection.AdmitsJob(e.board, job) {
-			held = append(held, job)
+			left.held = append(left.held, job)
 		}
 	}
 	for _, task := range e.board.Pending() {
-		if r.selection.Admits(task) && e.state.JobFor(task.UUID) == nil {
-			if waits := e.board.Obstacle(task, e.state, time.Now()).Waits; waits != "" {
-				blocked = append(blocked, e.board.Label(task.UUID)+" "+waits)
-			}
+		var obstacle schedule.Obstacle
+		if job := e.state.JobFor(task.UUID); job == nil {
+			obstacle = e.board.Obstacle(task, e.state, floor.Now)
+		} else if job.Hold == nil {
+			obstacle = floor.Early(job)
+		}
+		if obstacle.Waits != "" && r.selection.Admits(task) {
+			left.blocked, left.faulty = append(left.blocked, e.board.Label(task.UUID)+" "+obstacle.Waits), left.faulty || obstacle.Faulty
 		}
 	}
-	return held, blocked
+	return left
 }
 
-func (e *Engine) verdictOnRun(held []*cycle.Job, blocked []string) cycle.RunEnded {
-	r := e.run
-	why, exit := "nothing more is ready", 0
-	// At a limit of the user's, only what this run worked on counts against it.
-	ours := slices.ContainsFunc(held, func(job *cycle.Job) bool { return r.worked[job.ID] })
-	switch {
+func (e *Engine) verdictOnRun(left leftovers) cycle.RunEnded {
+	switch r := e.run; {
+	case r.redBase != nil:
+		return *r.redBase
 	case e.state.Run.Streak >= cycle.MaxStreak:
-		why, exit = "tasks keep failing alike, so the others would too: "+e.state.Run.Failure, api.ExitPerson
+		return cycle.RunEnded{Exit: api.ExitPerson, Why: failingAlike + e.state.Run.Failure}
 	case r.state == api.RunStopping:
-		why = "stopped by the user"
+		return cycle.RunEnded{Why: "stopped by the user"}
 	case r.full():
-		why = fmt.Sprintf("reached --max-tasks %d", r.options.MaxTasks)
+		return cycle.RunEnded{Why: fmt.Sprintf("reached --max-tasks %d", r.options.MaxTasks)}
 	case r.stale != "":
-		why, exit = r.stale, api.ExitPerson
-	case len(held) > 0 || len(blocked) > 0 && len(r.options.IDs) > 0:
-		exit = api.ExitPerson
+		return cycle.RunEnded{Exit: api.ExitPerson, Why: r.stale}
+	case len(left.held) > 0 || left.faulty || len(left.blocked) > 0 && len(r.options.IDs) > 0:
+		return cycle.RunEnded{Exit: api.ExitPerson, Why: "nothing more is ready"}
 	}
-	if ours || r.broken > 0 {
-		exit = api.ExitPerson
+	return cycle.RunEnded{Why: "nothing more is ready"}
+}
+
+const failingAlike = "tasks keep failing alike, so the others would too: "
+
+// tallied adds what is done and what is left to the end of a run. At a limit of
+// the user's, only the holds that this run has led to count against it.
+func (e *Engine) tallied(end cycle.RunEnded) cycle.RunEnded {
+	r, left := e.run, e.leftOver()
+	if end.Exit == 0 && (r.broken > 0 || slices.ContainsFunc(left.held, func(job *cycle.Job) bool { return r.worked[job.ID] })) {
+		end.Exit = api.ExitPerson
+	}
+	if end.RedBase != nil || end.Exit != 0 && end.Cut {
+		return end
 	}
 	tally := []string{fmt.Sprintf("%d done", e.state.Run.Done)}
-	if len(held) > 0 {
-		tally = append(tally, fmt.Sprintf("%d held for you (see `taskwarden status`)", len(held)))
+	if len(left.held) > 0 {
+		tally = append(tally, fmt.Sprintf("%d held for you (see `taskwarden status`)", len(left.held)))
 	}
-	if n := len(blocked); n > 0 {
-		tally = append(tally, fmt.Sprintf("%d blocked (%s%s)", n, strings.Join(blocked[:min(n, 3)], "; "), map[bool]string{true: "; …"}[n > 3]))
+	if n := len(left.blocked); n > 0 {
+		tally = append(tally, fmt.Sprintf("%d blocked (%s%s)", n, strings.Join(left.blocked[:min(n, 3)], "; "), map[bool]string{true: "; …"}[n > 3]))
 	}
-	return cycle.RunEnded{Exit: exit, Why: why + ": " + strings.Join(tally, ", ")}
+	end.Why += ": " + strings.Join(tally, ", ")
+	return end
 }
 
 // failRun ends the run from an effect.

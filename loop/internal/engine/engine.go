@@ -44,8 +44,8 @@ type Engine struct {
 	queue       queueSync
 	// pastIO spares reading the same recordings for every frame.
 	pastIO ioCache
-	// spare is held while the workspace for a person's checks is in use.
-	spare sync.Mutex
+	// tidying is held while unused workspaces are removed.
+	tidying sync.Mutex
 	// harvesting is held while directives go from the user's files into the queue.
 	harvesting sync.Mutex
 
@@ -116,7 +116,6 @@ func (e *Engine) route() {
 	control.Handle(m, api.AddRemark, e.addRemark)
 	control.Handle(m, api.Revert, e.revert)
 	control.Handle(m, api.Collect, e.collect)
-	control.Handle(m, api.RunChecks, e.checkTip)
 	control.Handle(m, api.GetEvidence, e.evidence)
 	control.Handle(m, api.QueueDirectives, e.queueDirectives)
 	e.habits.Register(m)

@@ -9,11 +9,13 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/bmatcuk/doublestar/v4"
 
 	"taskwarden/loop/internal/config"
+	"taskwarden/loop/internal/proc"
 	"taskwarden/loop/internal/schedule"
 )
 
@@ -38,6 +40,9 @@ func (e *Engine) provision(ctx context.Context, w *worker, fresh bool) (ran bool
 		return ran, nil
 	}
 	_ = os.Remove(stampFile)
+	if _, err := e.purge(ctx, w); err != nil {
+		return true, err
+	}
 	for _, command := range settings.Setup {
 		result, err := e.tryCheck(ctx, w, checkRound{keeper: w.keeper, logs: e.Path("logs", fmt.Sprint("setup-", w.slot))}, config.Check{Run: command})
 		if err != nil {
@@ -47,7 +52,11 @@ func (e *Engine) provision(ctx context.Context, w *worker, fresh bool) (ran bool
 			return true, fmt.Errorf("workspace.setup: %q failed (output in %s):\n%s", command, result.Log, result.Excerpt)
 		}
 	}
-	return true, os.WriteFile(stampFile, []byte(stamp), 0o600)
+	made, err := w.workspace.Ignored(ctx)
+	if err != nil {
+		return true, err
+	}
+	return true, errors.Join(os.WriteFile(w.setupOutputs(), []byte(strings.Join(made, "\x00")), 0o600), os.WriteFile(stampFile, []byte(stamp), 0o600))
 }
 
 func setupStamp(workspace fs.FS, dir string, settings config.Workspace) string {
@@ -132,3 +141,28 @@ func (e *Engine) withoutCopies(ctx context.Context, tree, base string) (string, 
 	}
 	return tree, err
 }
+
+// purge removes the ignored files that a check could take for a part of the
+// change, though they would not land. Caches, copies and what setup made stay.
+func (e *Engine) purge(ctx context.Context, w *worker) (removed []string, err error) {
+	ignored, err := w.workspace.Ignored(ctx)
+	if err != nil || len(ignored) == 0 {
+		return nil, err
+	}
+	settings := e.config().Workspace
+	made, _ := os.ReadFile(w.setupOutputs())
+	kept := slices.Concat(settings.Copy, strings.Split(string(made), "\x00"))
+	for _, cache := range settings.Caches {
+		kept = append(kept, "**/"+cache, "**/"+cache+"/**")
+	}
+	kept = slices.DeleteFunc(kept, func(path string) bool { return path == "" })
+	for _, path := range ignored {
+		if schedule.Overlap([]string{path}, kept) == "" {
+			removed, err = append(removed, path), errors.Join(err, proc.RemoveAll(filepath.Join(w.workspace.Dir, path)))
+		}
+	}
+	return removed, err
+}
+
+// setupOutputs is the file that lists the ignored paths as setup left them.
+func (w *worker) setupOutputs() string { return filepath.Join(w.dir, "setup-outputs") }

@@ -30,6 +30,8 @@ type run struct {
 	touched map[int][]string
 	// greenBase says that new work may start, as the base has passed or need not.
 	greenBase bool
+	// redBase is how the run ends once the tasks under way are done.
+	redBase *cycle.RunEnded
 	// stale keeps new work from starting, and says why.
 	stale string
 	// nextThree is when the rule of three picks again.
@@ -88,14 +90,11 @@ func (e *Engine) startRun(ctx context.Context, options api.RunOptions) (uint64, 
 	if err := e.selectTasks(r); err != nil {
 		return 0, err
 	}
-	if err := e.decide(0, cycle.StartRun{}); err != nil {
+	if err := e.decide(0, cycle.StartRun{Errand: options.Errand}); err != nil {
 		return 0, err
 	}
-	if limit := e.config().Budget.RunTime.Duration; limit > 0 {
-		r.options.Until = schedule.Earliest(r.options.Until, e.state.Run.Started.Add(limit))
-	}
-	if r.options.Time > 0 {
-		r.options.Until = schedule.Earliest(options.Until, e.state.Run.Started.Add(r.options.Time))
+	if limit := cmp.Or(options.Time, e.config().Budget.RunTime.Duration); limit > 0 {
+		r.options.Until = schedule.Earliest(options.Until, e.state.Run.Started.Add(e.state.Run.Downtime+limit))
 	}
 	e.run = r
 	before := e.news.seq
@@ -111,8 +110,8 @@ func (e *Engine) startRun(ctx context.Context, options api.RunOptions) (uint64, 
 // prepareRun finds everything that would go wrong, before an agent is paid.
 func (e *Engine) prepareRun(ctx context.Context, options api.RunOptions) (*run, error) {
 	// A clean-up of the workspaces must be over before one is leased.
-	e.spare.Lock()
-	defer e.spare.Unlock()
+	e.tidying.Lock()
+	defer e.tidying.Unlock()
 	settings, err := e.Reload(ctx)
 	if err != nil {
 		return nil, err
@@ -173,6 +172,8 @@ func (e *Engine) signalRun(ctx context.Context, signal api.Signal) (api.Receipt,
 	case signal == api.Pause:
 		r.state, r.why, message = api.RunPaused, "paused by the user", "paused: running phases finish, and no others start"
 		e.emit(api.Event{Kind: api.EventRunPaused, Text: r.why})
+	case signal == api.Resume && r.redBase != nil:
+		message = r.redBase.Why
 	case signal == api.Resume:
 		r.state, r.why, message = api.RunRunning, "", "the run goes on"
 		_ = e.decide(0, cycle.Streak{})
@@ -234,7 +235,7 @@ func (e *Engine) closeRun(r *run) {
 	err := errors.Join(e.settleQueue(), e.tracer().Detach(), e.expire())
 	e.mu.Lock()
 	defer e.mu.Unlock()
-	end := *r.ending
+	end := e.tallied(*r.ending)
 	if err != nil {
 		end.Exit, end.Why = cmp.Or(end.Exit, api.ExitError), end.Why+"; "+err.Error()
 	}

@@ -60,8 +60,11 @@ func (e *Engine) followTasks() {
 			// Only the landing can tell whether its commit is on the branch.
 		case unwanted.Why != "" && running != nil:
 			running.cancel(errors.New(unwanted.Why))
+		case unwanted.Away && e.run == nil:
+			// A command may merely have been given other task data than the run had.
 		case unwanted.Why != "":
 			_ = e.decide(job.ID, unwanted)
+			e.unskip(job.Task)
 		case job.Hold != nil && job.Hold.Reason == api.HoldDependency && e.board.Obstacle(task, e.state, time.Now()).Stuck == nil:
 			_ = e.decide(job.ID, cycle.Withdrawn{Why: "its dependency is no longer deleted"})
 			e.unskip(job.Task)
@@ -87,7 +90,7 @@ func (e *Engine) enforceLimits(now time.Time) {
 	case !r.options.Until.IsZero() && !now.Before(r.options.Until):
 		e.halt(cycle.RunEnded{Why: "the run's time is up"})
 	case total.Streak >= cycle.MaxStreak && r.state == api.RunRunning:
-		why := "tasks keep failing alike, so the others would too: " + total.Failure
+		why := failingAlike + total.Failure
 		if !r.options.Attended && !r.options.Continuous {
 			r.state, r.why = api.RunStopping, why
 			return
@@ -180,8 +183,8 @@ func (e *Engine) launchPending(now time.Time) (wake time.Time) {
 		if job.Step == api.StepLand && !e.floor(now).MayLand(job, e.landingNow()) {
 			continue
 		}
-		// The check of the base works in a slot that the ledger takes for free.
-		if job.Slot == 0 && e.effects[baseCheck] != nil || e.decide(job.ID, cycle.Lease{}) != nil {
+		// The base is checked before an agent is paid, and in a slot that the ledger takes for free.
+		if e.effects[baseCheck] != nil || e.decide(job.ID, cycle.Lease{}) != nil {
 			continue
 		}
 		e.launch(job, now)
@@ -197,7 +200,7 @@ func (e *Engine) hasPlace(job *cycle.Job) bool {
 		return r.seated[job.ID]
 	case r.worked[job.ID] || job.Task == "" && r.selection.AdmitsJob(e.board, job):
 		return true
-	case r.state != api.RunRunning || r.full() || !r.selection.AdmitsJob(e.board, job):
+	case r.state != api.RunRunning || r.full() || !r.selection.AdmitsJob(e.board, job) || e.floor(time.Now()).Early(job).Waits != "":
 		return false
 	}
 	// Questions take no worker from the tasks, but are answered one at a time.

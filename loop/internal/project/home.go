@@ -78,13 +78,24 @@ func (h *Home) resolve(path string) string {
 var ErrLocked = errors.New("another taskwarden has this repository")
 
 // Lock takes the project for this process. Closing the file, or dying, releases it.
-func (h *Home) Lock() (*os.File, error) {
+func (h *Home) Lock() (*os.File, error) { return h.lock("lock") }
+
+// LockSpare takes the workspace in which a person's checks run.
+func (h *Home) LockSpare() (*os.File, error) {
+	file, err := h.lock("check-lock")
+	if errors.Is(err, ErrLocked) {
+		err = errors.New("another `taskwarden check` or `doctor` is running the checks; let it finish")
+	}
+	return file, err
+}
+
+func (h *Home) lock(name string) (*os.File, error) {
 	for _, dir := range []string{"keepers", "logs"} {
 		if err := os.MkdirAll(h.Path(dir), 0o700); err != nil {
 			return nil, err
 		}
 	}
-	file, err := os.OpenFile(h.Path("lock"), os.O_RDWR|os.O_CREATE, 0o600)
+	file, err := os.OpenFile(h.Path(name), os.O_RDWR|os.O_CREATE, 0o600)
 	if err != nil {
 		return nil, err
 	}

@@ -2,6 +2,7 @@ package repo
 
 import (
 	"context"
+	"errors"
 	"os"
 	"path/filepath"
 	"strings"
@@ -74,6 +75,12 @@ func (r *Repo) checkouts(s *settings) []checkout {
 		}
 	}
 	return all
+}
+
+// Busy reports whether the user is halfway through a rebase, a merge or the like on branch.
+func (r *Repo) Busy(ctx context.Context, branch string) bool {
+	_, err := r.checkoutOf(ctx, branch)
+	return errors.As(err, new(*BusyError))
 }
 
 // checkoutOf returns the work tree that has branch checked out, or nil. The

@@ -9,7 +9,6 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
-	"strings"
 	"time"
 )
 
@@ -111,19 +110,6 @@ func (w *Workspace) gitlinks(ctx context.Context, index string) (map[string]stri
 		}
 	}
 	return links, err
-}
-
-// ignoredFolders lists the folders that an ignore rule shuts out whole.
-func (w *Workspace) ignoredFolders(ctx context.Context) ([]string, error) {
-	lines, err := w.git(w.index()).list(ctx, "status", "--porcelain", "-z", "--ignored=matching",
-		"--untracked-files=all", "--ignore-submodules=all", "--no-renames")
-	var folders []string
-	for _, line := range lines {
-		if path, ok := strings.CutPrefix(line, "!! "); ok && strings.HasSuffix(path, "/") {
-			folders = append(folders, strings.TrimSuffix(path, "/"))
-		}
-	}
-	return folders, err
 }
 
 func copyIndex(open func(string) (*os.File, error), from, to string) error {

@@ -16,6 +16,7 @@ const (
 		unix.IN_MOVED_FROM | unix.IN_MOVED_TO | unix.IN_ONLYDIR | unix.IN_DONT_FOLLOW
 	// unaskedFolders is how many new folders are watched before git is asked which are ignored.
 	unaskedFolders = 64
+	maxMade        = 1000
 )
 
 // watcher proves that a workspace has not changed. The kernel queues an inotify
@@ -32,7 +33,9 @@ type watcher struct {
 	ignored map[string]bool
 	// mayBeEmpty are the folders that were made, or lost a file.
 	mayBeEmpty map[string]bool
-	version    version
+	// made are the paths that have appeared since Ignored last looked.
+	made    map[string]bool
+	version version
 	// stale calls for a new scan, and blind says that watching is of no use here.
 	stale, blind bool
 	buffer       []byte
@@ -50,7 +53,7 @@ func newWatcher(dir string) *watcher {
 	if err != nil {
 		return nil
 	}
-	return &watcher{dir: dir, root: root, fd: fd, stale: true, mayBeEmpty: map[string]bool{}, buffer: make([]byte, 16<<10)}
+	return &watcher{dir: dir, root: root, fd: fd, stale: true, mayBeEmpty: map[string]bool{}, made: map[string]bool{}, buffer: make([]byte, 16<<10)}
 }
 
 func (w *watcher) close() {
@@ -138,6 +141,9 @@ func (w *watcher) note(wd int, mask uint32, name string) string {
 		w.mayBeEmpty[folder] = true
 	}
 	w.version.files++
+	if mask&(unix.IN_CREATE|unix.IN_MOVED_TO) != 0 && len(w.made) < maxMade {
+		w.made[path.Join(folder, name)] = true
+	}
 	if mask&unix.IN_ISDIR != 0 && mask&unix.IN_CREATE != 0 {
 		return path.Join(folder, name)
 	}

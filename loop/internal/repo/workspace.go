@@ -39,6 +39,7 @@ type Workspace struct {
 	// tidy says that staging sees all that a Reset would have to undo. It does
 	// not see into submodules, nor empty folders from before the watcher began.
 	tidy       bool
+	ignored    ignoredList
 	lent       lent
 	submodules map[string]*Workspace
 }

@@ -50,6 +50,16 @@ func (f Floor) Waits(t *taskw.Task) string {
 	return f.Rules.Clash(claim, running)
 }
 
+// Early says what a job must wait for that was opened ahead of its start, as a gate's is.
+func (f Floor) Early(job *cycle.Job) Obstacle {
+	if t := f.Board.Task(job.Task); t != nil && job.Base == "" && len(job.Timeline) == 0 {
+		if obstacle := f.Board.Obstacle(t, f.State, f.Now); obstacle.Stuck == nil {
+			return obstacle
+		}
+	}
+	return Obstacle{}
+}
+
 // Resume returns an open job that may take a free worker, or nil. A sweep
 // lets the workers drain, and nothing overtakes it.
 func (f Floor) Resume(mayStart func(*cycle.Job) bool) (job *cycle.Job, draining bool) {
@@ -57,7 +67,7 @@ func (f Floor) Resume(mayStart func(*cycle.Job) bool) (job *cycle.Job, draining 
 		return nil, false
 	}
 	for _, job := range f.State.Open() {
-		if job.Hold != nil || f.Seated[job.ID] || !NeedsSeat(job.Kind) || !f.Selection.AdmitsJob(f.Board, job) || !mayStart(job) {
+		if job.Hold != nil || f.Seated[job.ID] || !NeedsSeat(job.Kind) || !f.Selection.AdmitsJob(f.Board, job) || !mayStart(job) || f.Early(job).Waits != "" {
 			continue
 		}
 		if job.Kind == api.KindSweep && len(f.Seated) > 0 {
@@ -92,7 +102,7 @@ type Picks struct {
 func (f Floor) Pick() (picks Picks) {
 	taken := map[string]bool{}
 	for _, job := range f.State.Jobs {
-		taken[job.Task] = true
+		taken[job.Task], picks.Wake = true, Earliest(picks.Wake, f.Early(job).Until)
 	}
 	best := -1
 	for _, t := range f.Board.Pending() {

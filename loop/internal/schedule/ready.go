@@ -40,6 +40,8 @@ type Obstacle struct {
 	Waits string
 	// Until is when the wait ends by itself, if it does.
 	Until time.Time
+	// Faulty says that the queue's own data is at fault, as with a cycle or a missing spec.
+	Faulty bool
 	// Stuck is set when only a person can remove the obstacle.
 	Stuck *cycle.Stuck
 }
@@ -58,15 +60,16 @@ func (b *Board) Obstacle(t *taskw.Task, state *cycle.State, now time.Time) Obsta
 		}
 	}
 	if len(t.Blockers) > 0 {
-		return Obstacle{Waits: strings.Join(t.Blockers, "; ")}
+		faulty := slices.ContainsFunc(t.Blockers, func(blocker string) bool { return slices.Contains(b.Warnings, blocker) })
+		return Obstacle{Waits: strings.Join(t.Blockers, "; "), Faulty: faulty}
 	}
 	var needs []string
+	var deleted *taskw.Task
 	for _, uuid := range t.Depends {
 		switch dependency := b.Task(uuid); {
 		case dependency == nil || dependency.Status == taskw.Completed:
 		case dependency.Status == taskw.Deleted:
-			return Obstacle{Waits: "needs deleted " + ShortID(uuid), Stuck: &cycle.Stuck{Reason: api.HoldDependency, Why: fmt.Sprintf(
-				"It depends on %s %q, which was deleted. Restore that task or remove the dependency, or retry to go on without it.", ShortID(uuid), dependency.Description)}}
+			deleted = dependency
 		default:
 			needs = append(needs, b.Label(uuid))
 		}
@@ -74,7 +77,11 @@ func (b *Board) Obstacle(t *taskw.Task, state *cycle.State, now time.Time) Obsta
 	if needs != nil {
 		return Obstacle{Waits: "needs " + strings.Join(needs, ", ")}
 	}
-	if last := state.Closures[t.UUID]; last.Outcome == api.Landed && !last.Reverted {
+	if deleted != nil {
+		return Obstacle{Waits: "needs deleted " + ShortID(deleted.UUID), Stuck: &cycle.Stuck{Reason: api.HoldDependency, Why: fmt.Sprintf(
+			"It depends on %s %q, which was deleted. Restore that task or remove the dependency, or retry to go on without it.", ShortID(deleted.UUID), deleted.Description)}}
+	}
+	if last := state.Closures[t.UUID]; last.Commit != "" && !last.Reverted {
 		return Obstacle{Waits: "reopened", Stuck: &cycle.Stuck{Reason: api.HoldReopened, Why: fmt.Sprintf(
 			"It landed as %.12s and is pending again. Retry to have it worked on once more, or close it with done.", last.Commit)}}
 	}
@@ -96,13 +103,13 @@ func (b *Board) Unwanted(job *cycle.Job) cycle.Withdrawn {
 	switch t := b.Task(job.Task); {
 	case job.Task == "":
 	case t == nil:
-		return cycle.Withdrawn{Why: "the task has left the queue"}
+		return cycle.Withdrawn{Why: "the task is not in the queue", Away: true}
 	case t.Status != taskw.Pending:
 		return cycle.Withdrawn{Why: "the task was " + string(t.Status) + " by someone else"}
 	case !b.Ours(t):
-		return cycle.Withdrawn{Why: "the task is no longer a +agent task of " + b.project, Pending: true}
+		return cycle.Withdrawn{Why: "the task is no longer a +agent task of " + b.project, Pending: true, Away: true}
 	case ExcludingTag(t) != "":
-		return cycle.Withdrawn{Why: "the task was tagged +" + ExcludingTag(t), Pending: true}
+		return cycle.Withdrawn{Why: "the task was tagged +" + ExcludingTag(t), Pending: true, Away: true}
 	}
 	return cycle.Withdrawn{}
 }
