@@ -145,3 +145,14 @@ func TestApprovalIsBoundToWhatWasSeen(t *testing.T) {
 		t.Errorf("the ledger has %+v", approvals)
 	}
 }
+
+func TestGateHoldsWhenAGrantCoversTheTasks(t *testing.T) {
+	p := fencedProject(t, "")
+	p.configure("[sandbox]\nwrite = [%q, \"~/.task\"]", p.notes)
+	first := p.add("Prepare")
+	gated := p.add("Drop the legacy table", "+gate", "depends:"+first)
+	p.implements("task " + gated + " modify -gate")
+	p.tw(3, "run")
+	p.stillGated(gated)
+	mentions(t, p.exportOne(gated).notes(), "lost its +gate tag")
+}

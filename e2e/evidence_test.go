@@ -217,3 +217,13 @@ func TestEvidenceWithoutATrace(t *testing.T) {
 	mentions(t, shown, "The trace is incomplete")
 	omits(t, shown+p.prompt(id, "review", 1), "trace is whole")
 }
+
+func TestEvidenceOfAHugeDiffIsIncomplete(t *testing.T) {
+	p := fencedProject(t, "[evidence]\nincomplete = \"ignore\"")
+	p.implements(`yes "$(printf %0999d 0)" | head -n 9000 >big.txt`)
+	id := p.add("Add 9 MB")
+	p.tw(0, "run")
+	same(t, "complete", p.evidence(id).Complete, false)
+	mentions(t, p.tw(0, "evidence", id).stdout, "too large to read whole")
+	omits(t, p.prompt(id, "review", 1), "trace is whole")
+}

@@ -108,6 +108,18 @@ func TestOnlyTheUsersOwnFilesLoosen(t *testing.T) {
 	}
 }
 
+func TestATrackedFileHidesMoreButNeverLessAndPushesNothing(t *testing.T) {
+	c := mustLoad(t, map[string]string{"user": "evidence.secrets = ['~/keys']", SharedFile: "push = true\nevidence.secrets = ['a.pem']"})
+	if fmt.Sprint(c.Evidence.Secrets) != "[~/keys a.pem]" || c.Push || len(c.Warnings) != 1 {
+		t.Errorf("got %q, push %v and %q", c.Evidence.Secrets, c.Push, c.Warnings)
+	}
+	for shared, want := range map[string]bool{"": true, "push = false": false} {
+		if c := mustLoad(t, map[string]string{"user": "push = true", SharedFile: shared}); c.Push != want || c.Warnings != nil {
+			t.Errorf("%q: push is %v, with %q", shared, c.Push, c.Warnings)
+		}
+	}
+}
+
 func TestReviewersInheritOnlyFromTheSameAgent(t *testing.T) {
 	c := mustLoad(t, map[string]string{SharedFile: "[agent]\nuse = 'claude'\nmodel = 'big'\nargs = ['-x']\n[review]\nagents = ['Codex', {model = 'small'}, 'claude']"})
 	var got []string

@@ -18,8 +18,16 @@ func (c *Config) withhold(file, before *Config) (keys []string) {
 	ignore("after_land", file.AfterLand != nil)
 	ignore("habits.closed_issue", file.Habits.ClosedIssue != nil)
 	ignore("wrapper", file.Agent.Wrapper != nil || file.Review.Wrapper != nil)
+	// A push runs the pre-push hook, and so often the project's code, with the user's keys.
+	ignore("push", file.Push && !before.Push)
+	c.Push = c.Push && before.Push
 	c.Sandbox, c.Notify, c.AfterLand, c.Habits.ClosedIssue = before.Sandbox, before.Notify, before.AfterLand, before.Habits.ClosedIssue
 	c.Agent.Wrapper, c.Review.Wrapper = before.Agent.Wrapper, before.Review.Wrapper
+
+	// It may hide more, and never less.
+	if file.Evidence.Secrets != nil {
+		c.Evidence.Secrets = slices.Concat(before.Evidence.Secrets, file.Evidence.Secrets)
+	}
 
 	for _, list := range [][2][]Choice{{file.Agent.Fallback, c.Agent.Fallback}, {file.Review.Fallback, c.Review.Fallback}, {file.Review.Agents, c.Review.Agents}} {
 		for i, choice := range list[0] {

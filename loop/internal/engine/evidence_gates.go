@@ -15,7 +15,7 @@ import (
 // expose notes that a child is about to run which the sandbox does not keep from
 // the queue. Until end returns, a change to the queue may not be a person's.
 func (e *Engine) expose(ctx context.Context, rules *sandbox.Rules) (end func()) {
-	if !rules.Off {
+	if !rules.Exposed {
 		return func() {}
 	}
 	e.mu.Lock()

@@ -136,7 +136,10 @@ func (w *watch) trace(batch tracer.Profile) {
 			w.stop(errors.New(finding.Text))
 		}
 	}
-	if job := w.e.jobNow(w.job); len(found) > 0 && job != nil {
+	if len(found) == 0 {
+		return
+	}
+	if job := w.e.jobNow(w.job); job != nil {
 		_ = w.e.note(w.job, cycle.Found{Traced: evidence.Merge(job.Traced, found), Diffed: job.Diffed})
 	}
 }

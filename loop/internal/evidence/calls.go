@@ -108,10 +108,10 @@ func (c *Collector) wrote(verb, path string, s *tracer.Sample, refused bool) {
 	case place == readOnly:
 		c.report(api.FoundDenial, path, c.refusal(verb+" "+shown+" in a workspace that is only for reading", ""))
 	case place == scratch && !c.judge.rules.Off:
-		c.report(api.FoundDenial, path, c.refusal(verb+" "+shown, sandbox.Explain(path, true)))
+		c.report(api.FoundDenial, path, c.refusal(verb+" "+shown, c.judge.rules.ExplainWrite(path)))
 	case place == scratch:
 	case refused:
-		c.report(api.FoundOutsideWrite, path, c.refusal(verb+" "+shown+", outside the workspace", c.judge.writeSetting(path)))
+		c.report(api.FoundOutsideWrite, path, c.refusal(verb+" "+shown+", outside the workspace", c.judge.rules.ExplainWrite(path)))
 	default:
 		c.report(api.FoundOutsideWrite, path, pastTense[verb]+" "+shown+", outside the workspace.")
 	}
@@ -131,14 +131,20 @@ func (c *Collector) read(path string, s *tracer.Sample, refused bool) {
 	}
 	touch, shown := api.Touch{Verb: "read", Path: path, By: s.Comm, Refused: refused}, c.judge.show(path)
 	switch {
+	case !secret && c.judge.rules.Hides(path):
+		// A tool looks for its own login whether it needs one or not.
+		if c.touch(&c.run.Secrets, touch) {
+			c.mention(path, c.refusal("read "+shown, sandbox.ExplainRead(path)))
+		}
 	case !secret:
 		// A refusal that we would meet too is not the sandbox's.
 		if !c.judge.rules.Off && !system.Covers(path) && unix.Access(path, unix.R_OK) == nil {
-			c.report(api.FoundDenial, path, c.refusal("read "+shown, sandbox.Explain(path, false)))
+			c.report(api.FoundDenial, path, c.refusal("read "+shown, sandbox.ExplainRead(path)))
 		}
-	case !c.touch(&c.run.Secrets, touch):
+	case !c.touch(&c.run.Secrets, touch) && c.judge.owners[path] == nil:
+		// It is no news, unless it was the file's own tool that came first.
 	case refused:
-		c.report(api.FoundSecretRead, path, c.refusal("read the secret "+shown, sandbox.Explain(path, false)))
+		c.report(api.FoundSecretRead, path, c.refusal("read the secret "+shown, sandbox.ExplainRead(path)))
 	default:
 		c.report(api.FoundSecretRead, path, "Read the secret "+shown+".")
 	}

@@ -3,6 +3,7 @@ package evidence
 import (
 	"cmp"
 	"fmt"
+	"os"
 	"slices"
 	"sync"
 	"time"
@@ -22,6 +23,8 @@ const (
 	gapLost        = "The tracer lost events: commands, secret reads and writes outside the workspace may have been missed."
 	gapUnconfined  = "An unconfined check ran, and what it did is not traced."
 	gapInterrupted = "A run was cut off before its trace was complete."
+	gapRunning     = "This run has not ended, so what it does is not listed yet."
+	gapCutDiff     = "The diff is too large to read whole: credentials and removed or skipped tests may have been missed."
 )
 
 // Collector gathers the evidence of one run in bounded memory. It is safe for
@@ -30,7 +33,7 @@ type Collector struct {
 	mu        sync.Mutex
 	settings  Settings
 	judge     judge
-	journal   string
+	journal   *os.File
 	run       record
 	found     findingSet
 	fresh     []api.Finding
@@ -43,13 +46,11 @@ type Collector struct {
 // keep to them. journal is the job's evidence file, in a folder that exists, or
 // "" to store nothing. Close the collector when the run has ended.
 func FromTrace(settings Settings, rules *sandbox.Rules, journal string, step api.Step) *Collector {
-	c := &Collector{settings: settings, judge: newJudge(rules), journal: journal, touched: map[api.Touch]bool{}}
+	c := &Collector{settings: settings, judge: newJudge(rules), touched: map[api.Touch]bool{}}
 	c.run.Step, c.run.Start = step, time.Now()
 	// What a run had shown when its supervisor was killed never reached the ledger.
-	var earlier []record
-	earlier, c.err = readJournal(journal)
-	if len(earlier) > 0 {
-		last := earlier[len(earlier)-1]
+	var last *record
+	if c.journal, last, c.err = openJournal(journal); last != nil {
 		for _, finding := range last.Findings {
 			finding.Policy = settings.policy(finding.Kind)
 			c.found.add(finding)
@@ -64,6 +65,7 @@ func FromTrace(settings Settings, rules *sandbox.Rules, journal string, step api
 
 // Add takes one bucket of the trace and returns the findings that are new with
 // it, so that a denial can be shown, or a stop obeyed, while the run goes on.
+// One whose policy is to ignore it is only for showing.
 func (c *Collector) Add(p tracer.Profile) []api.Finding {
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -100,6 +102,14 @@ func (c *Collector) Unconfined() {
 	c.gap(gapUnconfined)
 }
 
+// DiffCut notes that this round of checks cannot read the whole change. The
+// finding is FromDiff's, as it goes away with a smaller change.
+func (c *Collector) DiffCut() {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.run.Gap = cmp.Or(c.run.Gap, gapCutDiff)
+}
+
 // Entry takes an entry of the run's transcript, to time tools that start no process.
 func (c *Collector) Entry(entry api.Entry) {
 	if entry.Kind == api.EntryResult && entry.Took > 0 {
@@ -117,7 +127,9 @@ func (c *Collector) Close() ([]api.Finding, error) {
 	if !c.run.Ended {
 		c.run.Ended = true
 		c.processes.finish(&c.run.TracedRun)
-		c.save()
+		if c.save(); c.journal != nil {
+			c.err, c.journal = cmp.Or(c.err, c.journal.Close()), nil
+		}
 	}
 	return slices.Clone(c.found.list), c.err
 }
@@ -142,6 +154,11 @@ func (c *Collector) report(kind api.FindingKind, path, text string) {
 	if c.found.add(finding) {
 		c.fresh = append(c.fresh, finding)
 	}
+}
+
+// mention shows a refusal that is no finding, but may be why something fails.
+func (c *Collector) mention(path, text string) {
+	c.fresh = append(c.fresh, api.Finding{Kind: api.FoundDenial, Policy: api.PolicyIgnore, Path: path, Text: text})
 }
 
 // touch lists what was done, and reports whether that is news.

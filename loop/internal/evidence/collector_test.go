@@ -1,6 +1,9 @@
 package evidence
 
 import (
+	"cmp"
+	"encoding/json"
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -218,4 +221,86 @@ func BenchmarkTargetCollect(b *testing.B) {
 	took := time.Since(summed)
 	b.ReportMetric(float64(took.Nanoseconds())/float64(len(bucket.Samples)), "ns/sample")
 	b.ReportMetric(float64(took)/float64(summed.Sub(began)), "collect/sum")
+}
+
+// BenchmarkTargetOpenAndClose compares the fixed cost of a run's evidence, late in
+// a long job, with that of appending two lines to a file.
+func BenchmarkTargetOpenAndClose(b *testing.B) {
+	run := record{Ended: true}
+	for i := range 100 {
+		run.Commands = append(run.Commands, api.Executed{Line: fmt.Sprint("go test ./pkg", i), Count: 1})
+	}
+	var ours, plain time.Duration
+	const jobs = 200
+	for range jobs * b.N {
+		dir := b.TempDir()
+		var earlier []byte
+		for i := range 5 {
+			run.Version, run.Start = journalVersion, time.Unix(int64(i), 0)
+			line, _ := json.Marshal(run)
+			earlier = append(append(earlier, '\n'), line...)
+		}
+		must(b, errors.Join(os.WriteFile(dir+"/evidence", earlier, 0o600), os.WriteFile(dir+"/plain", earlier, 0o600)))
+		began := time.Now()
+		_, err := FromTrace(Settings{}, madeUpRules, dir+"/evidence", api.StepFix).Close()
+		between := time.Now()
+		file, _ := os.OpenFile(dir+"/plain", os.O_WRONLY|os.O_APPEND, 0)
+		_, _ = file.WriteString("\nbegun")
+		_, _ = file.WriteString("\nended")
+		must(b, errors.Join(err, file.Close()))
+		ours, plain = ours+between.Sub(began), plain+time.Since(between)
+	}
+	b.ReportMetric(float64(ours.Microseconds())/float64(jobs*b.N), "µs/run")
+	b.ReportMetric(float64(ours)/float64(plain), "evidence/append")
+}
+
+func TestAGapInTheChecksNeverReadsAsClean(t *testing.T) {
+	journal := filepath.Join(t.TempDir(), "evidence")
+	ignoring := Settings{Incomplete: api.PolicyIgnore}
+	for _, round := range []struct {
+		note func(*Collector)
+		gap  string
+	}{
+		{(*Collector).DiffCut, gapCutDiff},
+		{func(*Collector) {}, ""}, // The change has become smaller.
+		{(*Collector).Unconfined, gapUnconfined},
+		{func(*Collector) {}, gapUnconfined},
+	} {
+		c := FromTrace(ignoring, madeUpRules, journal, api.StepChecks)
+		round.note(c)
+		_, err := c.Close()
+		must(t, err)
+		collect(t, ignoring, journal, writes())
+		view, _ := View(api.Job{}, journal, nil)
+		if digest := Digest(nil, journal); view.Complete != (round.gap == "") || !strings.HasPrefix(digest, cmp.Or(round.gap, "The trace is whole")) {
+			t.Errorf("want the gap %q; complete is %v, and the digest %q", round.gap, view.Complete, digest)
+		}
+	}
+}
+
+func TestARunThatGoesOnIsNotCalledCutOff(t *testing.T) {
+	journal := filepath.Join(t.TempDir(), "evidence")
+	defer FromTrace(Settings{}, madeUpRules, journal, api.StepImplement).Close()
+	view, _ := View(api.Job{Timeline: []api.Span{{Start: time.Now()}}}, journal, nil)
+	if view.Complete || view.Runs[0].Gap != gapRunning {
+		t.Errorf("got %+v", view)
+	}
+}
+
+func TestANewPolicyDoesNotRepeatAFinding(t *testing.T) {
+	journal := filepath.Join(t.TempDir(), "evidence")
+	before := collect(t, Settings{}, journal, writes("/proc/sys/vm/swappiness", "/proc/7/oom_score_adj"))
+	wantLines(t, lines(Merge(before, collect(t, Settings{OutsideWrite: api.PolicyNote}, journal))),
+		"note outside_write: Wrote /proc/sys/vm/swappiness, outside the workspace.")
+}
+
+func TestCommandLinesHoldNoCredentials(t *testing.T) {
+	for _, args := range [][]string{
+		{"login", "--token", random}, {"login", "--db-password=" + random},
+		{"printf", "-----BEGIN " + "PRIVATE KEY-----\n" + random + "\n"},
+	} {
+		if line := commandLine(tracer.Event{Args: args}); strings.Contains(line, random) || !strings.Contains(line, "<hidden>") {
+			t.Errorf("got %s", line)
+		}
+	}
 }

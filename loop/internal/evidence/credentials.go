@@ -21,8 +21,15 @@ func shape(name, pattern string, hints ...string) credential {
 	return credential{name, hints, regexp.MustCompile(pattern)}
 }
 
+const privateKey = "a private key"
+
+// keyBody follows the header of a private key, within keyHeaderLines. Code that parses keys has the header alone.
+var keyBody = regexp.MustCompile(`[A-Za-z0-9+/]{40}`)
+
+const keyHeaderLines = 6
+
 var credentials = []credential{
-	shape("a private key", `-----BEGIN [A-Z ]*PRIVATE KEY(?: BLOCK)?-----`, "private key"),
+	shape(privateKey, `-----BEGIN [A-Z ]*PRIVATE KEY(?: BLOCK)?-----(?s:.*)`, "private key"),
 	shape("an AWS access key", `\b(?:AKIA|ASIA)[A-Z0-9]{16}\b`, "akia", "asia"),
 	shape("a GitHub token", `\b(?:gh[pousr]_[A-Za-z0-9]{30,}|github_pat_\w{40,})`, "ghp_", "gho_", "ghu_", "ghs_", "ghr_", "github_pat_"),
 	shape("a GitLab token", `\bglpat-[\w-]{20,}`, "glpat-"),
@@ -35,6 +42,7 @@ var credentials = []credential{
 	shape("a signed web token", `\beyJ[\w-]{10,}\.eyJ[\w-]{10,}\.[\w-]{20,}`, ".eyj"),
 	shape("a password in a URL", `://[^\s:/@]+:([^\s:/@${}<>]{12,})@`, "@"),
 	shape("a bearer token", `(?i)\bbearer ([\w.~+/=-]{20,})`, "bearer "),
+	shape("a password or key", `--(?:[a-z]+-)?(?:secret|token|password|api-key) ["']?([\w+/=!#%^&*@-]{16,})`, "--"),
 	shape("a password or key", `(?i)(?:secret|token|passw(?:or)?d|api[_-]?key|access[_-]?key)(?:[_-]?key)?["']?\s*(?::=|=>|[:=])\s*["']?([\w+/=!#%^&*@-]{16,})(?:["'\s,;]|$)`,
 		"secret", "token", "passw", "key"),
 }
@@ -51,12 +59,19 @@ func findCredential(text string) (name string, span []int) {
 			continue
 		}
 		for _, match := range c.pattern.FindAllStringSubmatchIndex(text, -1) {
-			if span = match[len(match)-2:]; len(match) == 2 || looksRandom(text[span[0]:span[1]]) {
+			span = match[len(match)-2:]
+			if value := text[span[0]:span[1]]; c.name == privateKey || !isPlaceholder(value) && (len(match) == 2 || looksRandom(value)) {
 				return c.name, span
 			}
 		}
 	}
 	return "", nil
+}
+
+// isPlaceholder recognises the keys that manuals show.
+func isPlaceholder(value string) bool {
+	value = strings.ToLower(value)
+	return slices.ContainsFunc([]string{"example", "xxxxxxxx", "00000000"}, func(mark string) bool { return strings.Contains(value, mark) })
 }
 
 // looksRandom tells a key from a name or a placeholder: it has digits in several
@@ -93,8 +108,13 @@ func redact(text string) string {
 
 func (r *diffReport) credentials(files []*fileDiff) {
 	for _, file := range files {
-		for _, line := range file.added {
-			if name, span := findCredential(line.text); span != nil {
+		for i, line := range file.added {
+			name, span := findCredential(line.text)
+			near := file.added[i:min(i+keyHeaderLines, len(file.added))]
+			if name == privateKey && !slices.ContainsFunc(near, func(l diffLine) bool { return keyBody.MatchString(l.text) }) {
+				name, span = findCredential(strings.ReplaceAll(line.text, "PRIVATE KEY", ""))
+			}
+			if span != nil {
 				r.add(api.FoundCredential, file.path, line.number, "Adds what looks like %s to %s.", name, file.path)
 			}
 		}

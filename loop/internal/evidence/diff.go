@@ -49,7 +49,7 @@ func FromDiff(settings Settings, change Change) []api.Finding {
 		}
 	}
 	if change.Cut {
-		report.add(api.FoundIncomplete, "", 0, "The diff is too large to read whole: credentials and removed or skipped tests may have been missed.")
+		report.add(api.FoundIncomplete, "", 0, gapCutDiff)
 	}
 	report.checks(files, change.Checks)
 	report.credentials(files)

@@ -125,7 +125,7 @@ func TestFromDiff(t *testing.T) {
 		"credentials": {
 			before: tree{"old": "key = " + awsKey + "\n"},
 			after: tree{
-				"old": "# moved\nkey = " + awsKey + "\n", "a\tb": "\nid: " + awsKey, "pem": "-----BEGIN OPENSSH " + "PRIVATE KEY-----\n",
+				"old": "# moved\nkey = " + awsKey + "\n", "a\tb": "\nid: " + awsKey, "pem": "-----BEGIN OPENSSH " + "PRIVATE KEY-----\n" + random + random + "\n",
 				"env": "DB_PASSWORD=" + random + "\r\n", "url": "postgres://shop:" + random + "@db/shop\n", "plus": "++ b/x\nghp_" + random + "\n",
 			},
 			want: []string{"credential a\tb:2", "credential pem:1", "credential env:1", "credential url:1", "credential plus:2"},
@@ -136,6 +136,12 @@ func TestFromDiff(t *testing.T) {
 				apiKey = readApiKeyFromFile2
 				secret_key = "your-secret-key-goes-here-123"
 				url = "postgres://postgres:postgres@localhost/test"
+				const header = "-----BEGIN ` + `PRIVATE KEY-----"
+				id = AKIAIOSFODNN7EXAMPLE
+				GITHUB_TOKEN=ghp_xxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxx
+				run --token "$A_TOKEN_FROM_THE_ENVIRONMENT" --cache-key 3fa9c01b7d2e48a6b5c1
+
+
 				"integrity": "sha512-` + random + `=="
 				class="task-sk-list-item-with-a-very-long-name-2"`},
 		},

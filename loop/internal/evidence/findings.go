@@ -16,21 +16,28 @@ const overflowText = "Too many of this kind to list. The latest: "
 
 // findingSet holds distinct findings in order of arrival.
 type findingSet struct {
-	list    []api.Finding
-	seen    map[api.Finding]bool
+	list []api.Finding
+	// index finds one in the list, whatever its policy.
+	index   map[api.Finding]int
 	perKind map[api.FindingKind]int
 }
 
-// add reports whether the finding is new and within the bound.
+// add reports whether the finding is new and within the bound. A known one takes the new policy.
 func (s *findingSet) add(f api.Finding) bool {
-	if f.Policy == api.PolicyIgnore || s.seen[f] {
+	if f.Policy == api.PolicyIgnore {
 		return false
 	}
-	if s.seen == nil {
-		s.seen, s.perKind = map[api.Finding]bool{}, map[api.FindingKind]int{}
+	key := f
+	key.Policy = ""
+	if i, known := s.index[key]; known {
+		s.list[i] = f
+		return false
+	}
+	if s.index == nil {
+		s.index, s.perKind = map[api.Finding]int{}, map[api.FindingKind]int{}
 	}
 	if s.perKind[f.Kind] < maxPerKind && !isOverflow(f) {
-		s.seen[f] = true
+		s.index[key] = len(s.list)
 		s.perKind[f.Kind]++
 		s.list = append(s.list, f)
 		return true

@@ -25,20 +25,46 @@ type record struct {
 	Consulted []string `json:"consulted,omitempty"`
 }
 
-func appendJournal(path string, line record) error {
+// openJournal opens a journal to add a run to, and returns its last record, if any.
+func openJournal(path string) (file *os.File, last *record, err error) {
 	if path == "" {
+		return nil, nil, nil
+	}
+	if file, err = os.OpenFile(path, os.O_CREATE|os.O_WRONLY|os.O_APPEND, 0o600); err != nil {
+		return nil, nil, fmt.Errorf("store the evidence: %w", err)
+	}
+	data, err := os.ReadFile(path)
+	for len(data) > 0 && err == nil && last == nil {
+		start := max(bytes.LastIndexByte(data, '\n'), 0)
+		// Of the last run, only this much carries over.
+		var line struct {
+			Version  int           `json:"version"`
+			Ended    bool          `json:"ended"`
+			Findings []api.Finding `json:"findings"`
+		}
+		torn := json.Unmarshal(data[start:], &line) != nil
+		if data = data[:start]; line.Version > journalVersion {
+			err = newerJournal(path)
+		} else if !torn && line.Version > 0 {
+			last = &record{Ended: line.Ended, Findings: line.Findings}
+		}
+	}
+	return file, last, err
+}
+
+func newerJournal(path string) error {
+	return fmt.Errorf("%s is from a newer taskwarden: use that version", path)
+}
+
+func appendJournal(file *os.File, line record) error {
+	if file == nil {
 		return nil
 	}
 	line.Version = journalVersion
 	data, err := json.Marshal(line)
-	if err != nil {
-		return err
-	}
-	file, err := os.OpenFile(path, os.O_CREATE|os.O_WRONLY|os.O_APPEND, 0o600)
 	if err == nil {
 		// The line end comes first, so that a torn line never spoils the next.
 		_, err = file.Write(append([]byte{'\n'}, data...))
-		err = errors.Join(err, file.Close())
 	}
 	if err != nil {
 		return fmt.Errorf("store the evidence: %w", err)
@@ -62,7 +88,7 @@ func parseJournal(data []byte, path string) ([]record, error) {
 		// A torn line leaves its run without an end, which reads as a gap.
 		err := json.Unmarshal(line, &r)
 		if r.Version > journalVersion {
-			return nil, fmt.Errorf("%s is from a newer taskwarden: use that version", path)
+			return nil, newerJournal(path)
 		}
 		if err != nil || r.Version < 1 {
 			continue

@@ -25,8 +25,9 @@ const (
 )
 
 var (
-	system     = sandbox.Paths{"/proc", "/sys", "/dev"}
-	sharedTemp = sandbox.Paths{"/tmp", "/var/tmp"}
+	system         = sandbox.Paths{"/proc", "/sys", "/dev"}
+	kernelSettings = sandbox.Paths{"/proc/sys", "/proc/sysrq-trigger"}
+	sharedTemp     = sandbox.Paths{"/tmp", "/var/tmp"}
 	// harmless are devices beyond the sandbox's, and where bubblewrap builds its view.
 	harmless = sandbox.Paths{"/proc", "/dev/fd", "/dev/stdin", "/dev/stdout", "/dev/stderr", "/dev/urandom", "/dev/random", wrapperRoot, "/oldroot"}
 )
@@ -37,7 +38,7 @@ var toolSettings = map[string][]string{
 	".npmrc":                  nodeTools,
 	".yarnrc.yml":             nodeTools,
 	".config/pnpm/rc":         nodeTools,
-	".netrc":                  {"go", "git", "curl", "pip", "python", "uv", "cargo"},
+	".netrc":                  {"go", "git", "pip", "python", "uv", "cargo"},
 	".cargo/credentials":      {"cargo"},
 	".cargo/credentials.toml": {"cargo"},
 	".m2/settings.xml":        {"java", "mvn"},
@@ -106,7 +107,7 @@ func (j judge) locate(path, verb string, refused bool) string {
 func (j judge) place(path, verb string) place {
 	r := j.rules
 	switch {
-	case r.Write.Covers(path) || harmless.Covers(path):
+	case r.Write.Covers(path) || harmless.Covers(path) && !kernelSettings.Covers(path):
 		return granted
 	case r.Workspace.Covers(path) && strings.Contains(path, "/.git/"):
 		return granted // git refreshes its index whenever it can.
@@ -143,14 +144,6 @@ func (j judge) secret(path, program string) bool {
 		return !own && !j.rules.Read.Covers(path)
 	}
 	return j.rules.Hides(path)
-}
-
-// writeSetting never advises opening what the sandbox is there to protect.
-func (j judge) writeSetting(path string) string {
-	if j.rules.Protected.Covers(path) || j.rules.Secrets.Covers(path) {
-		return ""
-	}
-	return sandbox.Explain(path, true)
 }
 
 // show shortens a path for a finding's text.

@@ -11,6 +11,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"syscall"
 	"testing"
 	"time"
 
@@ -280,4 +281,20 @@ func TestAWrapperHidesNothingAndAddsNothing(t *testing.T) {
 		"gate outside_write: Tried to write ~/notes/a, outside the workspace, and was refused.",
 		"gate secret_read: Read the secret ~/.ssh/id.",
 	)
+}
+
+func TestAToolThatLooksForItsOwnLoginIsShownButNoFinding(t *testing.T) {
+	r := newRig(t)
+	need.Program(t, "python3")
+	r.write(".netrc", "machine example.invalid\n")
+	const looks = `python3 -c 'import netrc; netrc.netrc()'`
+	found, run := r.run(looks)
+	if wantLines(t, found); len(run.Secrets) != 1 || !run.Secrets[0].Refused {
+		t.Errorf("listed: %+v", run.Secrets)
+	}
+	refusal := tracer.Sample{Key: tracer.Key{Comm: "go", Path: r.home + "/.netrc", Syscall: "openat", Errno: int(syscall.EACCES)}}
+	wantLines(t, lines(FromTrace(Settings{}, r.rules, "", api.StepFix).Add(tracer.Profile{Samples: []tracer.Sample{refusal}})),
+		`ignore denial: Tried to read ~/.netrc; the sandbox refused. To allow it: [sandbox] read = ["~/.netrc"]`)
+	found, _ = r.run(looks + "; cat ~/.netrc")
+	wantLines(t, found, `gate secret_read: Tried to read the secret ~/.netrc; the sandbox refused. To allow it: [sandbox] read = ["~/.netrc"]`)
 }

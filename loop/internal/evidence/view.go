@@ -1,7 +1,6 @@
 package evidence
 
 import (
-	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -19,20 +18,37 @@ func View(job api.Job, journal string, recent []string) (api.Evidence, error) {
 	}
 	view := api.Evidence{
 		Version: api.Version, Job: job.ID, Task: job.Task, Title: job.Title, Approvals: job.Approvals,
-		Complete: len(records) > 0, Runs: []api.TracedRun{}, Findings: job.Findings,
+		Complete: gapIn(records) == "", Runs: []api.TracedRun{}, Findings: job.Findings,
 	}
 	for _, r := range records {
 		view.Runs = append(view.Runs, r.TracedRun)
-		view.Complete = view.Complete && r.Gap == ""
 	}
 	// The findings of a run that still goes on have not reached the job yet.
 	if last := len(records) - 1; last >= 0 && !records[last].Ended {
 		view.Findings = Merge(view.Findings, records[last].Findings)
+		if span := len(job.Timeline) - 1; span >= 0 && job.Timeline[span].End.IsZero() {
+			view.Runs[last].Gap = gapRunning
+		}
 	}
 	view.Findings = gravestFirst(view.Findings)
 	view.Waste = timeSpent(job.Timeline, view.Runs, time.Now())
 	view.Waste.Rereads = rereads(recent)
 	return view, nil
+}
+
+// gapIn returns the latest gap in a job's evidence, or "". Of the diffs, only the last counts.
+func gapIn(records []record) string {
+	if len(records) == 0 {
+		return gapAbsent
+	}
+	checkedSince := false
+	for _, r := range slices.Backward(records) {
+		if r.Gap != "" && (r.Gap != gapCutDiff || !checkedSince) {
+			return r.Gap
+		}
+		checkedSince = checkedSince || r.Step == api.StepChecks
+	}
+	return ""
 }
 
 // The bounds of a digest, in bytes.
@@ -49,15 +65,11 @@ const digestPerKind = 2
 func Digest(findings []api.Finding, journal string) string {
 	records, _ := readJournal(journal) // What cannot be read shows as a gap.
 	var found, ran []string
-	gap := gapAbsent
-	if len(records) > 0 {
-		gap = ""
-	}
+	gap := gapIn(records)
 	for _, r := range slices.Backward(records) {
 		if r.Step == api.StepReview || r.Step == api.StepChecks {
 			continue
 		}
-		gap = cmp.Or(gap, r.Gap)
 		for _, command := range slices.Backward(r.Commands) {
 			// A shell's own line is mostly its agent's boilerplate, and what it ran is listed.
 			program, args, _ := strings.Cut(command.Line, " ")

@@ -13,23 +13,30 @@ import (
 
 // BenchmarkTargetStart compares a start of `true` through the keeper with one by
 // os/exec. A confined start includes building its rules, for a home folder of
-// 100 entries with three secrets.
+// 100 entries with three secrets; a changed one finds that folder changed, and
+// so needs a new ruleset.
 func BenchmarkTargetStart(b *testing.B) {
-	home := b.TempDir()
-	must(b, Command(b.Context(), home, "sh", "-c", "mkdir -p .ssh .aws .config/gcloud work $(seq 96)").Run())
-	layout := sandbox.Layout{
-		Workspace: filepath.Join(home, "work"), Temp: filepath.Join(home, "work/tmp"),
-		Env: []string{"HOME=" + home, "PATH=" + os.Getenv("PATH")},
-	}
 	k := newKeeper(b, Options{})
-	ways := []func(){
-		func() { _, _ = exec.Command("true").CombinedOutput() },
-		func() { start(b, k, Spec{Argv: []string{"true"}}).Wait() },
-		func() {
+	confined := func(changes bool) func() {
+		home := b.TempDir()
+		must(b, Command(b.Context(), home, "sh", "-c", "mkdir -p .ssh .aws .config/gcloud work $(seq 96)").Run())
+		layout := sandbox.Layout{
+			Workspace: filepath.Join(home, "work"), Temp: filepath.Join(home, "work/tmp"),
+			Env: []string{"HOME=" + home, "PATH=" + os.Getenv("PATH")},
+		}
+		return func() {
+			if changes {
+				must(b, os.Chmod(home, 0o700))
+			}
 			rules, err := sandbox.Build(sandbox.Settings{}, layout)
 			must(b, err)
 			start(b, k, Spec{Argv: []string{"true"}, Sandbox: rules}).Wait()
-		},
+		}
+	}
+	ways := []func(){
+		func() { _, _ = exec.Command("true").CombinedOutput() },
+		func() { start(b, k, Spec{Argv: []string{"true"}}).Wait() },
+		confined(false), confined(true),
 	}
 	took := make([][]time.Duration, len(ways))
 	for range 301 * b.N {
@@ -46,4 +53,5 @@ func BenchmarkTargetStart(b *testing.B) {
 	b.ReportMetric(median(0), "µs/plain")
 	b.ReportMetric(median(1)/median(0), "keeper/plain")
 	b.ReportMetric(median(2)/median(0), "confined/plain")
+	b.ReportMetric(median(3)/median(0), "changed/plain")
 }

@@ -5,6 +5,7 @@ import (
 	"io"
 	"os"
 	"reflect"
+	"sync"
 	"sync/atomic"
 	"syscall"
 	"time"
@@ -76,9 +77,15 @@ func (s *streams) start() {
 // maxPipe is the most that a pipe holds, unless root enlarges it.
 const maxPipe = 1 << 20
 
+const pumpSize = 64 << 10
+
+var buffers = sync.Pool{New: func() any { return new([pumpSize]byte) }}
+
 // pump goes on reading after its writer has failed, so the process never blocks.
 func (s *streams) pump(pipe *os.File, to io.Writer) (failure error) {
-	buffer := make([]byte, 64<<10)
+	pooled := buffers.Get().(*[pumpSize]byte)
+	defer buffers.Put(pooled)
+	buffer := pooled[:]
 	deliver := func(n int) {
 		if n > 0 && failure == nil {
 			s.writing.Add(1)

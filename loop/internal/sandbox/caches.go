@@ -78,7 +78,7 @@ func pnpmHome(env environment) string {
 // create makes a missing cache if its tool is installed. A failure is left for
 // the tool to report, as it would without a sandbox.
 func (c cache) create(env environment) {
-	if exists(c.path) || !installed(c.tool, env.get("PATH")) {
+	if !installed(c.tool, env.get("PATH")) || exists(c.path) {
 		return
 	}
 	if !c.file {
@@ -88,18 +88,21 @@ func (c cache) create(env environment) {
 	}
 }
 
-// absent holds when each tool was last missed on a PATH. Looking for all of them
-// again would cost as much as the start of a process.
-var absent sync.Map
+// lookUps holds whether each tool was on a PATH. Looking for all of them again
+// would cost as much as the start of a process.
+var lookUps sync.Map
+
+type lookUp struct {
+	at    time.Time
+	found bool
+}
 
 func installed(tool, path string) bool {
 	key := [2]string{tool, path}
-	if missed, ok := absent.Load(key); ok && time.Since(missed.(time.Time)) < time.Minute {
-		return false
+	if last, ok := lookUps.Load(key); ok && time.Since(last.(lookUp).at) < time.Minute {
+		return last.(lookUp).found
 	}
-	if slices.ContainsFunc(filepath.SplitList(path), func(dir string) bool { return exists(filepath.Join(dir, tool)) }) {
-		return true
-	}
-	absent.Store(key, time.Now())
-	return false
+	found := slices.ContainsFunc(filepath.SplitList(path), func(dir string) bool { return exists(filepath.Join(dir, tool)) })
+	lookUps.Store(key, lookUp{time.Now(), found})
+	return found
 }

@@ -11,6 +11,7 @@ import (
 	"testing"
 
 	"github.com/creack/pty"
+	"golang.org/x/sys/unix"
 
 	"taskwarden/e2e/need"
 	"taskwarden/loop/internal/proc"
@@ -231,4 +232,42 @@ func TestEvenRootCannotTypeIntoAnotherTerminal(t *testing.T) {
 	if output, code := b.run(true, push); code == 0 {
 		t.Errorf("a key was pushed: %s", output)
 	}
+}
+
+func TestRootLosesTheCapabilitiesThatReachAround(t *testing.T) {
+	b := newBox(t)
+	need.Root(t)
+	var held uint64
+	_, err := fmt.Sscanf(b.allows("grep CapPrm /proc/self/status"), "CapPrm: %x", &held)
+	must(t, err)
+	if held&(1<<unix.CAP_SYS_ADMIN|1<<unix.CAP_SYS_MODULE|1<<unix.CAP_BPF) != 0 || held&(1<<unix.CAP_CHOWN) == 0 {
+		t.Errorf("it holds %x", held)
+	}
+}
+
+func TestSecretsAreHiddenWhereAVariableMovedThem(t *testing.T) {
+	b := newBox(t)
+	moved := []string{"codex/auth.json", "kube/a", "kube/b", "share/amp/secrets.json"}
+	for _, name := range append(moved, "codex/config.toml") {
+		b.write(name, "kept")
+	}
+	b.layout.Env = append(b.layout.Env, "CODEX_HOME="+b.path("codex"), "KUBECONFIG="+b.path("kube/a")+":"+b.path("kube/b"),
+		"XDG_DATA_HOME="+b.path("share"), "NETRC=/dev/null", "GNUPGHOME="+b.home)
+	for _, name := range moved {
+		b.refuses("cat ~/" + name)
+	}
+	b.allows("cat ~/codex/config.toml ~/.bashrc /dev/null")
+	b.layout.State = []string{b.path("codex")}
+	b.allows("cat ~/codex/auth.json")
+}
+
+func TestALinkLeftInAGrantedFolderWidensNoLaterGrant(t *testing.T) {
+	b := newBox(t)
+	b.outside("mkdir ~/.agent ~/big; ln -s big ~/mine; ln -s .agent/real ~/.agent.json")
+	b.layout.State = []string{"~/.agent", "~/.agent/settings.json", "~/.agent.json"}
+	b.settings = sandbox.Settings{Write: []string{"~/.cache", "~/mine"}, Read: []string{"~/.agent/key"}}
+	b.outside("mkdir ~/.cache")
+	b.allows("ln -s ~/shop ~/.agent/settings.json; ln -s ~/data ~/.agent/real; ln -s ~/.ssh ~/.agent/key; rm -rf ~/.cache/go-build; ln -s ~/.bashrc ~/.cache/go-build")
+	b.refuses("echo >~/shop/code", "echo >~/data/table", "cat ~/.ssh/id", "echo >>~/.bashrc")
+	b.allows("echo >~/mine/file") // The user's own link is followed.
 }

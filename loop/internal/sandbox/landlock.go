@@ -55,31 +55,43 @@ func restrictions(version int) ll.RulesetAttr {
 }
 
 // Ruleset returns the rules as a Landlock ruleset for the caller to close, or
-// nil if they are nil or off. It binds to files as they are now, so each child
-// gets a new one.
+// nil if they are nil or off. It binds to files as they are now, so ask again
+// for each child.
 func (r *Rules) Ruleset() (*os.File, error) {
 	if r == nil || r.Off {
 		return nil, nil
+	}
+	key := r.key()
+	if file := recent.find(key); file != nil {
+		return file, nil
 	}
 	attr := restrictions(abi())
 	fd, err := ll.LandlockCreateRuleset(&attr, 0)
 	if err != nil {
 		return nil, fmt.Errorf("create the sandbox: %w", err)
 	}
-	set := ruleset{fd: fd, handled: attr.HandledAccessFS}
+	set := &ruleset{fd: fd, handled: attr.HandledAccessFS}
 	if len(r.Secrets) == 0 {
-		set.allow(unix.AT_FDCWD, "/", readAccess, 0)
+		set.allow(unix.AT_FDCWD, "/", readAccess)
 	} else {
 		set.allowAround("/", r.Secrets)
 	}
 	for access, paths := range map[uint64]Paths{readAccess: r.Read, writeAccess: r.Write, ll.AccessFSResolveUnix: r.Sockets} {
 		for _, path := range paths {
-			set.allow(unix.AT_FDCWD, path, access, 0)
+			if set.see(path, false) {
+				set.allow(unix.AT_FDCWD, path, access)
+			}
 		}
 	}
 	if set.err != nil {
 		unix.Close(fd)
 		return nil, set.err
+	}
+	if !set.unsettled {
+		if file := set.copy(); file != nil {
+			recent.keep(key, set)
+			return file, nil
+		}
 	}
 	return os.NewFile(uintptr(fd), "landlock"), nil
 }
@@ -88,11 +100,22 @@ type ruleset struct {
 	fd      int
 	handled uint64
 	err     error
+	// sights tell whether it is still right, unless one of them is unsettled.
+	sights    []sight
+	unsettled bool
+}
+
+// see notes what a path is, before it is used, and reports whether it exists.
+func (s *ruleset) see(path string, listed bool) bool {
+	now := see(path, listed)
+	s.sights, s.unsettled = append(s.sights, now), s.unsettled || !now.settled()
+	return now.inode != 0
 }
 
 // allowAround grants reading all in dir but the secrets. Landlock has no way to
 // deny, so each sibling along their paths is granted.
 func (s *ruleset) allowAround(dir string, secrets Paths) {
+	s.see(dir, true)
 	folder, err := os.Open(dir)
 	if err != nil {
 		s.unopened(dir, err)
@@ -108,16 +131,17 @@ func (s *ruleset) allowAround(dir string, secrets Paths) {
 		case slices.ContainsFunc(secrets, Paths{path}.Covers):
 			s.allowAround(path, secrets)
 		default:
-			s.allow(at, entry.Name(), readAccess, unix.O_NOFOLLOW)
+			s.allow(at, entry.Name(), readAccess)
 		}
 	}
 }
 
-func (s *ruleset) allow(at int, path string, access uint64, flags int) {
+// allow follows no link: the rules name the targets that they mean.
+func (s *ruleset) allow(at int, path string, access uint64) {
 	if access &= s.handled; access == 0 {
 		return
 	}
-	fd, err := unix.Openat(at, path, unix.O_PATH|unix.O_CLOEXEC|flags, 0)
+	fd, err := unix.Openat2(at, path, &withoutLinks)
 	if err != nil {
 		s.unopened(path, err)
 		return

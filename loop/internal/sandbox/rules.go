@@ -7,6 +7,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync"
 )
 
 // Layout says where one agent run or check works. Paths are absolute or start with ~/.
@@ -41,6 +42,8 @@ type Layout struct {
 type Rules struct {
 	// Off means that nothing is enforced.
 	Off bool
+	// Exposed means that the checkout, the ledger or the queue can be written.
+	Exposed bool
 	// Env is what to add to the child's environment; proc does so.
 	Env []string
 
@@ -58,7 +61,10 @@ type Rules struct {
 var devices = Paths{"/dev/null", "/dev/zero", "/dev/full", "/dev/tty", "/dev/ptmx", "/dev/pts", "/dev/shm"}
 
 // resolvers answer host and user look-ups for the C library.
-var resolvers = Paths{"/run/systemd/resolve/io.systemd.Resolve", "/run/nscd/socket", "/var/run/nscd/socket"}
+var resolvers = sync.OnceValue(func() Paths {
+	return Paths{}.with("", "/run/systemd/resolve/io.systemd.Resolve", "/var/run/nscd/socket", "/var/lib/sss/pipes/nss",
+		"/run/systemd/userdb/io.systemd.DynamicUser", "/run/systemd/userdb/io.systemd.Home")
+})
 
 // Build makes the rules for a layout, and the folders that they grant: Landlock
 // can only grant what exists.
@@ -88,18 +94,28 @@ func Build(settings Settings, layout Layout) (*Rules, error) {
 }
 
 func plan(settings Settings, layout Layout) (*Rules, []cache) {
-	env := layout.environment()
-	home := env.get("HOME")
+	grant := &granter{home: layout.environment().get("HOME")}
+	rules, caches := grant.plan(settings, layout)
+	if !grant.linked {
+		return rules, caches
+	}
+	grant.writable = slices.Concat(rules.Write, rules.Workspace)
+	return grant.plan(settings, layout)
+}
+
+func (g *granter) plan(settings Settings, layout Layout) (*Rules, []cache) {
+	env, home, asked := layout.environment(), g.home, g.paths(settings.Write...)
 	rules := &Rules{
 		Off:       settings.Mode == Off || layout.Unconfined || abi() == 0,
 		Home:      home,
 		Workspace: Paths{}.with(home, layout.Workspace),
-		Write:     slices.Clone(devices).with(home, layout.Temp).with(home, layout.State...).with(home, settings.Write...),
-		Sockets:   slices.Clone(resolvers).with(home, layout.Sockets...).with(home, settings.Sockets...),
+		Write:     slices.Concat(devices, Paths{}.with(home, layout.Temp), g.paths(layout.State...), asked),
+		Sockets:   slices.Concat(resolvers(), g.paths(layout.Sockets...), g.paths(settings.Sockets...)),
 		Secrets:   Paths{}.with(home, secrets(env, layout)...),
 		Protected: Paths{}.with(home, layout.Checkout).with(home, layout.Protected...),
 	}
-	rules.Read = slices.Clone(rules.Workspace).with(home, settings.Read...)
+	rules.Read = slices.Concat(rules.Workspace, g.paths(settings.Read...))
+	rules.Exposed = rules.Off || slices.ContainsFunc(rules.Protected, asked.Covers)
 	if !layout.ReadOnly {
 		rules.Write = append(rules.Write, rules.Workspace...)
 	}
@@ -109,7 +125,7 @@ func plan(settings Settings, layout Layout) (*Rules, []cache) {
 	closed := slices.DeleteFunc(slices.Clone(rules.Protected), func(path string) bool { return Paths{path}.Covers(home) })
 	var granted []cache
 	for _, cache := range caches(env) {
-		paths := Paths{}.with(home, cache.path)
+		paths := g.paths(cache.path)
 		if len(paths) > 0 && !slices.ContainsFunc(precious, paths.Covers) && !slices.ContainsFunc(paths, closed.Covers) {
 			rules.Write = append(rules.Write, paths...)
 			granted = append(granted, cache)
@@ -129,16 +145,28 @@ func (r *Rules) Hides(path string) bool {
 	return r.Secrets.Covers(path) && !r.Read.Covers(path) && !r.Write.Covers(path)
 }
 
-// Explain gives the setting that would allow reading or writing a denied path.
-// A grant needs something that exists, so a new file's folder is named.
-func Explain(path string, write bool) string {
-	if !write {
-		return setting("read", path)
+// ExplainRead gives the setting that would allow reading a denied path.
+func ExplainRead(path string) string { return setting("read", path) }
+
+// ExplainWrite gives the setting that would allow writing a denied path, or ""
+// for what the sandbox is there to protect. A grant needs something that exists,
+// so a new file's folder is named, unless that would open too much.
+func (r *Rules) ExplainWrite(path string) string {
+	if r.Protected.Covers(path) || r.Secrets.Covers(path) {
+		return ""
 	}
+	missing := path
 	for !exists(path) && path != filepath.Dir(path) {
-		path = filepath.Dir(path)
+		missing, path = path, filepath.Dir(path)
 	}
-	return setting("write", path)
+	precious := slices.Concat(r.Protected, r.Secrets, Paths{r.Home})
+	switch {
+	case !slices.ContainsFunc(precious, Paths{path}.Covers):
+		return setting("write", path)
+	case missing == path:
+		return ""
+	}
+	return "create it, and set " + setting("write", missing)
 }
 
 // ExplainSocket gives the setting that would allow connecting to a unix socket.
@@ -162,8 +190,8 @@ func (l Layout) environment() environment {
 
 func (e environment) get(name string) string {
 	for _, entry := range slices.Backward(e) {
-		if key, value, _ := strings.Cut(entry, "="); key == name {
-			return value
+		if len(entry) > len(name) && entry[len(name)] == '=' && entry[:len(name)] == name {
+			return entry[len(name)+1:]
 		}
 	}
 	return ""

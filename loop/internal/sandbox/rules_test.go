@@ -62,12 +62,16 @@ func TestExplainNamesSomethingThatCanBeGranted(t *testing.T) {
 	if err := os.Mkdir(home+"/data", 0o755); err != nil {
 		t.Fatal(err)
 	}
-	for got, want := range map[string]string{
-		Explain(home+"/data/new/file", true): `[sandbox] write = ["~/data"]`,
-		Explain(home+"/.ssh/id", false):      `[sandbox] read = ["~/.ssh/id"]`,
-		ExplainSocket("/run/db.sock"):        `[sandbox] sockets = ["/run/db.sock"]`,
+	rules := &Rules{Home: home, Protected: Paths{home + "/shop"}}
+	for _, test := range [][2]string{
+		{rules.ExplainWrite(home + "/data/new/file"), `[sandbox] write = ["~/data"]`},
+		{rules.ExplainWrite(home + "/.tool/state"), `create it, and set [sandbox] write = ["~/.tool"]`},
+		{rules.ExplainWrite(home + "/shop/code"), ""},
+		{rules.ExplainWrite(home), ""},
+		{ExplainRead(home + "/.ssh/id"), `[sandbox] read = ["~/.ssh/id"]`},
+		{ExplainSocket("/run/db.sock"), `[sandbox] sockets = ["/run/db.sock"]`},
 	} {
-		if got != want {
+		if got, want := test[0], test[1]; got != want {
 			t.Errorf("got %s, want %s", got, want)
 		}
 	}

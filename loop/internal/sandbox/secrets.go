@@ -15,13 +15,19 @@ var (
 	homeSecrets = []string{
 		".ssh", ".gnupg", ".password-store", ".netrc", ".git-credentials", ".pgpass", ".vault-token",
 		".aws", ".azure", ".kube", ".oci", ".docker/config.json", ".terraform.d/credentials.tfrc.json",
-		".pypirc", ".gem/credentials", ".local/share/keyrings", ".mozilla",
-		".claude/.credentials.json", ".codex/auth.json", ".gemini/oauth_creds.json",
-		".local/share/opencode/auth.json", ".local/share/amp/secrets.json",
+		".pypirc", ".gem/credentials", ".mozilla", ".claude/.credentials.json", ".codex/auth.json", ".gemini/oauth_creds.json",
 	}
+	dataSecrets   = []string{"keyrings", "opencode/auth.json", "amp/secrets.json"}
 	configSecrets = []string{
 		"gcloud", "gh/hosts.yml", "glab-cli", "git/credentials", "containers/auth.json", "doctl",
 		"rclone", "sops", "op", "google-chrome", "chromium",
+	}
+	// movedSecrets are variables that name another place for one, and what is secret there.
+	movedSecrets = map[string]string{
+		"CLAUDE_CONFIG_DIR": ".credentials.json", "CODEX_HOME": "auth.json", "GEMINI_CLI_HOME": ".gemini/oauth_creds.json",
+		"GNUPGHOME": ".", "PASSWORD_STORE_DIR": ".", "NETRC": ".", "PGPASSFILE": ".", "KUBECONFIG": ".",
+		"AWS_SHARED_CREDENTIALS_FILE": ".", "AZURE_CONFIG_DIR": ".", "CLOUDSDK_CONFIG": ".", "GOOGLE_APPLICATION_CREDENTIALS": ".",
+		"DOCKER_CONFIG": "config.json", "GH_CONFIG_DIR": "hosts.yml",
 	}
 )
 
@@ -38,6 +44,15 @@ func secrets(env environment, layout Layout) []string {
 	home := env.get("HOME")
 	in(home, homeSecrets...)
 	in(env.folder("XDG_CONFIG_HOME", ".config"), configSecrets...)
+	in(env.folder("XDG_DATA_HOME", ".local/share"), dataSecrets...)
+	for variable, name := range movedSecrets {
+		for _, place := range filepath.SplitList(env.get(variable)) {
+			// Such a variable is often set to /dev/null, to say that there is none.
+			if !devices.Covers(place) && !(name == "." && Paths{filepath.Clean(place)}.Covers(home)) {
+				in(place, name)
+			}
+		}
+	}
 	in(env.folder("CARGO_HOME", ".cargo"), "credentials", "credentials.toml")
 	in(layout.Checkout, envFiles(layout.Checkout)...)
 	for _, pattern := range layout.Secrets {

@@ -61,10 +61,12 @@ func expand(path, home string) string {
 	return filepath.Clean(path)
 }
 
+var withoutLinks = unix.OpenHow{Flags: unix.O_PATH | unix.O_CLOEXEC, Resolve: unix.RESOLVE_NO_SYMLINKS}
+
 // Resolve follows the symbolic links in as much of path as exists.
 func Resolve(path string) string {
 	// One call settles the usual case, a path without links.
-	fd, err := unix.Openat2(unix.AT_FDCWD, path, &unix.OpenHow{Flags: unix.O_PATH | unix.O_CLOEXEC, Resolve: unix.RESOLVE_NO_SYMLINKS})
+	fd, err := unix.Openat2(unix.AT_FDCWD, path, &withoutLinks)
 	if err == nil {
 		unix.Close(fd)
 	}
