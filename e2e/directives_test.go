@@ -99,6 +99,28 @@ func TestDirectivesReportNeedsNoProject(t *testing.T) {
 	same(t, "the second report", p.tw(0, "directives", "cart.sh").stdout, "")
 }
 
+// The program runs as nobody, and sees the tree mounted at another path than its editor did.
+func TestDirectivesInASandboxWithoutPrivilege(t *testing.T) {
+	t.Parallel()
+	need.Root(t)
+	need.Program(t, "unshare")
+	need.Program(t, "setpriv")
+	p := bareProject(t)
+	must(t, os.RemoveAll(p.path(".git")))
+	marked, names := cartWith("@agent Why?", ""), []string{"mine", "secret", "shared", "sealed/mine"}
+	for _, name := range names {
+		p.write(name, marked)
+	}
+	p.write(filepath.Join(p.home, inodeList), p.output("stat", append([]string{"-c", "%i"}, names...)...)+"\n")
+	p.output("sh", "-ec", `chown -R 65534 "$E2E_ROOT"; chown 0 secret shared sealed; chmod 600 secret; chmod 666 shared`)
+
+	r := launch(t, p.command("unshare", "--mount", "sh", "-ec", `mount --bind . "$NOTES"; cd "$NOTES"; exec setpriv --reuid=65534 --regid=65534 --clear-groups taskwarden directives`)).wait()
+	mentions(t, r.stderr, "secret: it cannot be read: permission denied", "written in place", "removed 3 directives")
+	same(t, "the files", p.read("mine")+p.read("shared")+p.read("sealed/mine")+p.read("secret"), cartCode+cartCode+cartCode+marked)
+	same(t, "the shared file's owner", p.output("stat", "-c", "%u", "shared"), "0")
+	same(t, "the list", strings.TrimSpace(p.read(filepath.Join(p.home, inodeList))), p.output("stat", "-c", "%i", "secret"))
+}
+
 func TestDirectivesFromVim(t *testing.T) {
 	t.Parallel()
 	need.Program(t, "vim")
@@ -322,11 +344,24 @@ func TestDirectivesOnTheScreen(t *testing.T) {
 	term.press("@")
 	term.shows("no @agent comments")
 
-	p.write("cart.sh", cartWith("@agent How does it end?", "")+"unfinished\n")
+	p.write("cart.sh", cartWith("@agent! Say ten", ""))
 	term.press("@")
-	term.shows("cart.sh:2 (question) How does it end?", "run these")
+	term.shows("cart.sh:2 (patch) Say ten", "run only directives")
 	term.press("r")
-	term.shows("It ends in: unfinished")
+	term.shows("is held: patch")
+
+	p.write("cart.sh", cartWith("", "@agent How does it end?")+"unfinished\n")
+	term.press("@")
+	term.shows("cart.sh:6 (question) How does it end?")
+	term.press("Escape")
+	term.shows("╭ answer", "It ends in: unfinished")
+	term.press("Escape")
+	term.until("close the answer", func(text string) bool { return !strings.Contains(text, "╭ answer") })
+
+	term.press("m")
+	term.shows("Approve to apply it", " a  approve")
+	term.press("a")
+	need.Eventually(t, "the patch", func() bool { return strings.Contains(p.read("cart.sh"), "echo 10") })
 	same(t, "the other task's phases", p.phases(other), "")
 }
 

@@ -11,6 +11,8 @@ import (
 	"taskwarden/tui/internal/text"
 )
 
+const tagDirective, tagQuestion = "directive", "question"
+
 // queueDirectives searches the tree, so that it works without an editor's hook.
 func (m *model) queueDirectives(anyone bool) tea.Cmd {
 	return call(m, api.QueueDirectives, api.DirectiveQuery{Discover: api.DiscoverSearch, Anyone: anyone}, func(harvest api.Harvest, err error) tea.Cmd {
@@ -26,9 +28,8 @@ func (m *model) queueDirectives(anyone bool) tea.Cmd {
 
 func (m *model) showHarvest(harvest api.Harvest) tea.Cmd {
 	var queued, skipped []string
-	these := api.RunOptions{Attended: true}
 	for _, d := range harvest.Directives {
-		queued, these.IDs = append(queued, summary.Directive(d)), append(these.IDs, d.Task)
+		queued = append(queued, summary.Directive(d))
 	}
 	for _, s := range harvest.Skipped {
 		skipped = append(skipped, summary.Skipped(s))
@@ -38,10 +39,42 @@ func (m *model) showHarvest(harvest api.Harvest) tea.Cmd {
 		p.list("Left as they are", skipped...)
 	}}
 	if queued != nil && !m.active() {
-		d.choices = append(d.choices, choice{Binding: pane.Bind("r", "run these", "r"), do: d.closing(func() tea.Cmd { return m.run(these) })})
+		// By tag, so that the run also takes those that are queued while it goes on.
+		run := func() tea.Cmd { return m.run(api.RunOptions{Attended: true, Tags: []string{tagDirective}}) }
+		d.choices = append(d.choices, choice{Binding: pane.Bind("r", "run only directives", "r"), do: d.closing(run)})
 	}
 	if slices.ContainsFunc(harvest.Skipped, func(s api.Skipped) bool { return s.Foreign }) {
 		d.choices = append(d.choices, choice{pane.Bind("g", "queue those of others too, gated", "g"), d.closing(func() tea.Cmd { return m.queueDirectives(true) }), true})
 	}
 	return m.open(d)
+}
+
+// showAnswers opens the answer to each question that was open in the last status and is done in this one.
+func (m *model) showAnswers(status api.Status) tea.Cmd {
+	var cmds []tea.Cmd
+	for _, before := range m.status.Rows {
+		if before.State == api.StateDone || !slices.Contains(before.Tags, tagDirective) || !slices.Contains(before.Tags, tagQuestion) {
+			continue
+		}
+		if slices.ContainsFunc(status.Rows, func(row api.Row) bool { return row.Key == before.Key && row.State == api.StateDone }) {
+			cmds = append(cmds, ask(m, api.GetDetail, api.Ref{ID: before.Key}, m.showAnswer))
+		}
+	}
+	return tea.Batch(cmds...)
+}
+
+func (m *model) showAnswer(detail api.Detail) tea.Cmd {
+	if detail.Job == nil || detail.Job.Notes == "" {
+		return nil
+	}
+	answer := &dialog{m: m, title: "answer", write: func(p *page) {
+		p.heading(text.Block(detail.Row.Title))
+		p.text("", "\n"+text.Output(detail.Job.Notes))
+	}}
+	// It goes above the report of a run that has ended, but waits behind what the user has opened.
+	if _, reading := m.overlay().(*dialog); m.overlay() == nil || reading && !m.active() {
+		return m.open(answer)
+	}
+	m.overlays = slices.Insert(m.overlays, 0, overlay(answer))
+	return nil
 }

@@ -54,12 +54,13 @@ func (m *model) lose(err error) tea.Cmd {
 func (m *model) setStatus(status api.Status) tea.Cmd {
 	ended := status.Run.State == api.RunIdle && !status.Run.Ended.IsZero() &&
 		(m.loaded && !status.Run.Ended.Equal(m.status.Run.Ended) || !m.loaded && m.started)
+	answers := m.showAnswers(status)
 	m.status, m.loaded = status, true
 	m.queue.Set(status.Rows)
 	m.flame.SetTracing(status.Tracing)
 	m.feed.diff.due = true
 
-	cmds := []tea.Cmd{m.ring(), m.retitle()}
+	cmds := []tea.Cmd{m.ring(), m.retitle(), answers}
 	for _, o := range m.overlays {
 		if d, isDialog := o.(*dialog); isDialog && d.refresh != nil {
 			cmds = append(cmds, d.refresh())
