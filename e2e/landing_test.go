@@ -263,7 +263,8 @@ func TestIgnoredFileCannotMakeTheChecksPass(t *testing.T) {
 	t.Parallel()
 	p := newProject(t)
 	p.commit(".gitignore", "lib/\nnode_modules\n*.inc\n")
-	p.configure(`checks = ["[ ! -e app.sh ] || { test -e node_modules/dep && sh app.sh; }"]`)
+	p.configure(`checks = ["[ ! -e app.sh ] || { test -e node_modules/dep && sh app.sh; }"]
+		evidence.checks_changed = "note"`)
 	id := p.add("Work")
 	p.agent(`case $PHASE.$N in
 		implement.1) mkdir lib node_modules; touch lib/util.sh node_modules/dep; echo '. lib/util.sh' >app.sh ;;
