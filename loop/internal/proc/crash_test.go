@@ -11,6 +11,7 @@ import (
 	"testing"
 
 	"taskwarden/e2e/need"
+	"taskwarden/loop/internal/proc/keeper"
 )
 
 func TestTreeEndsWithItsSupervisor(t *testing.T) {
@@ -55,6 +56,18 @@ func TestStoppedKeeperStillEndsItsTree(t *testing.T) {
 	p.Stop()
 	must(t, p.Wait().Err)
 	wantGone(t, pids)
+}
+
+func TestKeeperStoppedBeforeItsReplyIsWoken(t *testing.T) {
+	t.Parallel()
+	k := newKeeper(t, Options{})
+	run(t, k, sh(".", ":"))
+	must(t, k.link.process.Signal(syscall.SIGSTOP))
+	missing := keeper.Command{Path: "/no/such/program", Dir: "/", Argv: []string{"none"}}
+	must(t, keeper.Send(k.link.socket, keeper.Message{Verb: keeper.Run, Fields: missing.Fields(), Files: []int{0, 1, 2}}))
+	if reply, ok := k.link.await(); !ok || reply.Verb != keeper.Failed {
+		t.Errorf("got %+v, %v", reply, ok)
+	}
 }
 
 func TestReapEndsWhatADoubleKillLeft(t *testing.T) {

@@ -91,8 +91,15 @@ func (l *link) send(m keeper.Message) {
 func (l *link) await() (keeper.Message, bool) {
 	stuck := time.AfterFunc(4*patience, func() { _ = l.process.Kill() })
 	defer stuck.Stop()
-	m, ok := <-l.replies
-	return m, ok
+	for {
+		select {
+		case m, ok := <-l.replies:
+			return m, ok
+		case <-time.After(100 * time.Millisecond):
+			// Its child may have stopped it before it could reply.
+			_ = l.process.Signal(syscall.SIGCONT)
+		}
+	}
 }
 
 // gone reports whether a keeper with nothing to do has died.
