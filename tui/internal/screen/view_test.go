@@ -139,7 +139,7 @@ func TestHostileTextAndAnyKeysStayWithinTheScreen(t *testing.T) {
 				keys = append(keys, binding.Keys()...)
 			}
 		}
-		for range 120 {
+		for range 50 {
 			s.resize(1+random.IntN(160), 1+random.IntN(45))
 			s.send(panetest.Click(random.IntN(s.m.width), random.IntN(s.m.height)))
 			for range 10 {

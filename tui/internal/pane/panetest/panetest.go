@@ -3,7 +3,6 @@ package panetest
 
 import (
 	"math/rand/v2"
-	"regexp"
 	"strings"
 	"testing"
 	"unicode"
@@ -58,7 +57,18 @@ func AnyInput(random *rand.Rand, p pane.Pane, width, height int) tea.Msg {
 	}
 }
 
-var style = regexp.MustCompile(`\x1b\[[0-9;]*m`)
+// unstyled removes styles and nothing else, and says whether the last one was left open.
+func unstyled(line string) (plain string, open bool) {
+	parts := strings.Split(line, "\x1b[")
+	for i := 1; i < len(parts); i++ {
+		rest, style := strings.CutPrefix(strings.TrimLeft(parts[i], "0123456789;"), "m")
+		if open = !strings.HasPrefix(parts[i], "m"); !style {
+			rest = "\x1b[" + parts[i]
+		}
+		parts[i] = rest
+	}
+	return strings.Join(parts, ""), open
+}
 
 // Fits fails unless a view stays within its size, closes its styles on each
 // line, and holds no other control code.
@@ -69,11 +79,11 @@ func Fits(tb testing.TB, view string, width, height int) {
 		tb.Fatalf("%d lines in a height of %d:\n%s", len(lines), height, view)
 	}
 	for _, line := range lines {
-		styles, plain := style.FindAllString(line, -1), style.ReplaceAllString(line, "")
+		plain, open := unstyled(line)
 		switch {
 		case ansi.StringWidth(line) > width:
 			tb.Fatalf("%d cells in a width of %d: %q", ansi.StringWidth(line), width, line)
-		case len(styles) > 0 && styles[len(styles)-1] != "\x1b[m":
+		case open:
 			tb.Fatalf("a style is left open: %q", line)
 		case !utf8.ValidString(plain) || strings.ContainsFunc(plain, func(r rune) bool { return unicode.In(r, unicode.Cc, unicode.Bidi_Control) }):
 			tb.Fatalf("a control code got through: %q", line)

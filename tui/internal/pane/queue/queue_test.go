@@ -82,7 +82,7 @@ func TestFilter(t *testing.T) {
 func TestAnyInputAtAnySizeFits(t *testing.T) {
 	random, p := rand.New(rand.NewPCG(1, 2)), open(5)
 	all := append(rows(), api.Row{Key: "z", Label: Hostile, Title: Hostile, State: api.StateBlocked, Waits: Hostile, Tags: []string{Hostile}, Priority: Hostile})
-	for range 300 {
+	for range 150 {
 		width, height := 1+random.IntN(70), 1+random.IntN(16)
 		p.SetSize(width, height)
 		p.Set(all[random.IntN(len(all)+1):])

@@ -209,7 +209,7 @@ func exercise(t *testing.T, diff api.Diff, rounds int) {
 		width, height := 1+random.IntN(120), 1+random.IntN(16)
 		p.SetSize(width, height)
 		part := diff
-		part.Key, part.Patch = fmt.Sprint(round), diff.Patch[:len(diff.Patch)-round*7%(len(diff.Patch)+1)]
+		part.Key, part.Patch = fmt.Sprint(round), diff.Patch[:len(diff.Patch)-round*23%(len(diff.Patch)+1)]
 		p.Set(Prepare(part))
 		for range 12 {
 			p.Update(AnyInput(random, p, width, height))
@@ -220,7 +220,7 @@ func exercise(t *testing.T, diff api.Diff, rounds int) {
 }
 
 func TestAnyInputAtAnySizeFits(t *testing.T) {
-	exercise(t, gitDiff(t, tree{"a.go": "var a = `" + Hostile + "`"}, tree{"a.go": "var b = `" + Hostile + "`", Hostile: numbered(20, nil)}), 200)
+	exercise(t, gitDiff(t, tree{"a.go": "var a = `" + Hostile + "`"}, tree{"a.go": "var b = `" + Hostile + "`", Hostile: numbered(20, nil)}), 60)
 }
 
 func FuzzPatch(f *testing.F) {

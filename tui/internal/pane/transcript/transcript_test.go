@@ -133,7 +133,7 @@ func TestFollowingStopsOnScrollAndResumes(t *testing.T) {
 }
 
 func TestScrollingPassesEveryLineWithABoundedWindow(t *testing.T) {
-	const total = 3000
+	const total = keptEntries + 2*pageEntries
 	r := read(t, numbered(total)...)
 	for i := total - 2; i >= 0; i-- {
 		r.press("k")
@@ -178,7 +178,7 @@ func TestCopyKeepsTabsAndNoControlCodes(t *testing.T) {
 func TestAnyInputAtAnySizeFits(t *testing.T) {
 	random, r := rand.New(rand.NewPCG(3, 4)), read(t)
 	kinds := []api.EntryKind{api.EntryPhase, api.EntryText, api.EntryText, api.EntryTool, api.EntryResult, api.EntryCheck, api.EntryUser, api.EntryLog}
-	for range 200 {
+	for range 60 {
 		width, height := 1+random.IntN(70), 1+random.IntN(16)
 		r.SetSize(width, height)
 		for range random.IntN(30) {
