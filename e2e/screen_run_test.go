@@ -196,3 +196,18 @@ func TestReportAcrossRestarts(t *testing.T) {
 	mentions(t, p.tw(api.ExitUsage, "report", "--format", "pdf").stderr, "markdown")
 	mentions(t, p.tw(api.ExitUsage).stderr, "needs a terminal")
 }
+
+func TestScreenOutlivesAKilledSupervisor(t *testing.T) {
+	t.Parallel()
+	p := newProject(t)
+	p.agent(`[ $PHASE.$N != implement.1 ] || { echo thinking; sleep 600; }`)
+	term := p.terminal(100, 30, "taskwarden run")
+	term.step("", "the run has ended", "nothing more is ready")
+	term.step("Escape", "no +agent tasks")
+	p.add("Long job")
+	term.step("r", "thinking")
+	must(t, syscall.Kill(p.status().PID, syscall.SIGKILL))
+	term.step("", "the last run was killed")
+	term.step("Escape", "idle", "!was killed")
+	term.step("r", "the run has ended", "1 done")
+}
