@@ -165,7 +165,8 @@ func TestABrokenDebtManifestIsNamedAndKept(t *testing.T) {
 
 func TestAKilledSweepAddsItsFixOnce(t *testing.T) {
 	t.Parallel()
-	for edge, killed := 1, true; killed; edge++ {
+	// The odd edges come just before each write of the ledger.
+	for edge, killed := 1, true; killed; edge += 2 {
 		p := newManifestProject(t)
 		p.commit("cart.sh", "# FIXME: refunds\n")
 		p.agent(cleanSweep)
