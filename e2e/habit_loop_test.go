@@ -245,6 +245,17 @@ func TestHabitPueueRunsACommandOnceAcrossAKill(t *testing.T) {
 	same(t, "runs", p.read(filepath.Join(p.notes, "log")), "ran\n")
 }
 
+func TestHabitPueueTellsCheckoutsApart(t *testing.T) {
+	t.Parallel()
+	_, config := daemon.Pueue(t)
+	for range 2 {
+		p := newManifestProject(t, `{"id": "seed", "title": "Seed", "status": "available", "taskwarden": {"run": "touch $NOTES/ran"}}`)
+		p.env = append(p.env, "PUEUE_CONFIG_PATH="+config)
+		p.tw(0, "run")
+		same(t, "its own command ran", p.exists(filepath.Join(p.notes, "ran")), true)
+	}
+}
+
 func TestHabitPueueWithoutItsDaemon(t *testing.T) {
 	t.Parallel()
 	need.Program(t, "pueue")

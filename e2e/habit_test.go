@@ -121,7 +121,7 @@ func TestHabitTriageTakesOneKeyAnItem(t *testing.T) {
 	term.shows("The inbox still holds 1.", "[exit 0]")
 
 	for i, want := range []string{
-		"deleted shop []", "pending shop [reference]", "pending shop [agent next] H", "completed shop []",
+		"deleted shop []", "pending shop [reference]", "pending shop [agent next] H", "pending shop.move-the-database [agent]",
 		"pending shop [waiting]", "pending shop.ui [agent next]", "pending shop [in]",
 	} {
 		same(t, "an item", p.filed(ids[i]), want)
@@ -192,6 +192,37 @@ func TestHabitTickler(t *testing.T) {
 	p.tw(0, "decide", thought, "yes")
 	p.tw(0, "run")
 	same(t, "landed", fmt.Sprint(p.landed()), "["+thought+"]")
+}
+
+func TestHabitAYesGoesOnToTriage(t *testing.T) {
+	t.Parallel()
+	p := newProject(t)
+	const back = `|"tags":["in","think","tickle"]`
+	id := p.aged(1, "Buy a boat"+back)[0]
+	term := p.terminal(100, 40, "printf 'y\\nr\\n' | taskwarden triage")
+	term.shows("stays in the inbox", "kept as +reference", "The inbox is empty.", "[exit 0]")
+	same(t, "the item", p.filed(id), "pending shop [next reference]")
+
+	id = p.aged(1, "Sell the boat"+back)[0]
+	term = p.terminal(110, 36, "taskwarden")
+	term.shows("a yes or a no")
+	term.press("I")
+	term.shows("y yes, it is next")
+	term.press("y")
+	term.shows("inbox · 1 left", "w delegate")
+	term.press("d")
+	term.shows("is deleted")
+	same(t, "on the screen", p.exportOne(id).Status, taskw.Deleted)
+}
+
+func TestHabitLearnTakesFlagsBeforeItsText(t *testing.T) {
+	t.Parallel()
+	p := newProject(t)
+	p.tw(0, "learn", "--learning", "--accept", "Prices are cents")
+	id := twJSON[api.Receipt](p, "learn", "--error", "--json", "no", "disk").Task
+	same(t, "the error", p.exportOne(id).Description, "no disk")
+	mentions(t, p.tw(2, "learn", "--error", "one", "--error", "two").stderr, "one lesson")
+	same(t, "the lessons", p.tw(0, "learn").stdout, "1  Prices are cents  (learning, in prompts)\n2  no disk  (error)\n")
 }
 
 func TestHabitStaleGate(t *testing.T) {
@@ -282,6 +313,8 @@ func TestHabitsOnAManifest(t *testing.T) {
 	p.tw(0, "learn", "--learning", "Modes are themes", "--accept")
 	p.tw(0, "run")
 	same(t, "landed from the inbox or the lessons", len(p.landed()), 0)
+	p.tw(0, "triage", id, "project", "--step", "Pick colours", "--step", "Apply them")
+	p.tw(0, "undo", "--yes")
 	p.tw(0, "triage", later, "delete")
 	p.tw(0, "undo", "--yes")
 	p.tw(0, "snooze", later, "2w")

@@ -70,6 +70,7 @@ func (c Change) Remaining(t Task) Change {
 	rest.AddTags = distinct(c.AddTags, func(tag string) bool { return !t.Has(tag) })
 	rest.RemoveTags = distinct(c.RemoveTags, func(tag string) bool { return t.Has(tag) && !slices.Contains(c.AddTags, tag) })
 	rest.AddDepends = distinct(c.AddDepends, func(id string) bool { return !slices.Contains(t.Depends, id) })
+	rest.RemoveDepends = distinct(c.RemoveDepends, func(id string) bool { return slices.Contains(t.Depends, id) && !slices.Contains(c.AddDepends, id) })
 	if c.Description != nil && *c.Description != t.Description {
 		rest.Description = differing(new(CleanText(*c.Description)), t.Description)
 	}
@@ -86,7 +87,7 @@ func (c Change) MetBy(t Task) bool { return t.UUID != "" && c.Remaining(t).empty
 
 func (c Change) empty() bool {
 	return c.Create == nil && c.Move == "" &&
-		len(c.Annotate)+len(c.Denotate)+len(c.AddTags)+len(c.RemoveTags)+len(c.AddDepends) == 0 &&
+		len(c.Annotate)+len(c.Denotate)+len(c.AddTags)+len(c.RemoveTags)+len(c.AddDepends)+len(c.RemoveDepends) == 0 &&
 		c.Description == nil && c.Project == nil && c.Priority == nil && c.Due == nil && c.Wait == nil
 }
 
@@ -124,7 +125,7 @@ func (c Change) ApplyTo(t Task) Task {
 		t.annotate(Annotation{At: at, Text: text})
 	}
 	t.Tags = slices.Concat(without(t.Tags, rest.RemoveTags), rest.AddTags)
-	t.Depends = slices.Concat(t.Depends, rest.AddDepends)
+	t.Depends = slices.Concat(without(t.Depends, rest.RemoveDepends), rest.AddDepends)
 	assign(&t.Description, rest.Description)
 	assign(&t.Project, rest.Project)
 	assign(&t.Priority, rest.Priority)

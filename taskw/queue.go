@@ -42,11 +42,12 @@ type Change struct {
 	Create *Task `json:"create,omitempty"`
 	Move   Move  `json:"move,omitempty"`
 	// Annotate adds each text that the task does not have yet.
-	Annotate   []string `json:"annotate,omitempty"`
-	Denotate   []string `json:"denotate,omitempty"`
-	AddTags    []string `json:"addTags,omitempty"`
-	RemoveTags []string `json:"removeTags,omitempty"`
-	AddDepends []string `json:"addDepends,omitempty"`
+	Annotate      []string `json:"annotate,omitempty"`
+	Denotate      []string `json:"denotate,omitempty"`
+	AddTags       []string `json:"addTags,omitempty"`
+	RemoveTags    []string `json:"removeTags,omitempty"`
+	AddDepends    []string `json:"addDepends,omitempty"`
+	RemoveDepends []string `json:"removeDepends,omitempty"`
 
 	// A nil field stays as it is, and a zero value clears it.
 	Description *string    `json:"description,omitempty"`

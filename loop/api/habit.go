@@ -84,8 +84,10 @@ type TidyPlan struct {
 	Version int        `json:"version"`
 	Title   string     `json:"title"`
 	Steps   []TidyStep `json:"steps"`
-	Subject string     `json:"subject"`
-	Applied bool       `json:"applied"`
+	// Changes counts the steps that write to their task.
+	Changes int    `json:"changes"`
+	Subject string `json:"subject"`
+	Applied bool   `json:"applied"`
 	// Alert says that a person is still needed afterwards.
 	Alert    string   `json:"alert,omitempty"`
 	Warnings []string `json:"warnings,omitempty"`

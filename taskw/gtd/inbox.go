@@ -68,9 +68,11 @@ func (d Triage) Changes(item taskw.Task, queue taskw.Snapshot, project string, n
 	if Resurfaced(item, now) && d.Choice != Trash {
 		return nil, mustDecide(item)
 	}
+	if err := d.check(); err != nil {
+		return nil, err
+	}
 	target := cmp.Or(strings.TrimSpace(d.Project), item.Project, project)
 	change := taskw.Change{UUID: item.UUID, RemoveTags: []string{taskw.TagInbox}}
-	forAgent := !d.Mine && taskw.Task{Project: target}.In(project)
 	switch d.Choice {
 	case Trash:
 		change.Move = taskw.Delete
@@ -80,17 +82,13 @@ func (d Triage) Changes(item taskw.Task, queue taskw.Snapshot, project string, n
 		}
 		change.Move = taskw.Done
 	case Reference:
-		change.AddTags = []string{TagReference}
+		change.AddTags = []string{tagReference}
 		change.RemoveTags = append(change.RemoveTags, taskw.TagAgent)
 	case DoNow, Defer:
-		change.Project, change.AddTags = &target, []string{TagNext}
-		if forAgent {
-			change.AddTags = append(change.AddTags, taskw.TagAgent)
-		} else {
-			change.RemoveTags = append(change.RemoveTags, taskw.TagAgent)
-		}
+		change = d.assign(item, target, project, now)
+		change.AddTags = append(change.AddTags, TagNext)
 		if d.Choice == DoNow {
-			change.Priority, change.Due = &namedPriorities(queue)[0], &now
+			change.Priority, change.Due = &namedPriorities(queue)[0], dueUnlessSet(item, now)
 		}
 	case Delegate:
 		who := OneLine(d.Who, 200)
@@ -110,42 +108,73 @@ func (d Triage) Changes(item taskw.Task, queue taskw.Snapshot, project string, n
 			name := words(item.Description)
 			target = strings.TrimSuffix(project+"."+strings.Join(name[:min(3, len(name))], "-"), ".")
 		}
-		steps := d.split(item, target, forAgent, now, newID)
-		if len(steps) == 0 {
-			return nil, errors.New("a project needs at least its first step")
-		}
-		change.Move, change.Annotate = taskw.Done, own("became the project "+target)
-		return append(steps, change), nil
+		return d.split(item, d.assign(item, target, project, now), now, newID)
 	default:
 		return nil, fmt.Errorf("%q is not a choice; use delete, reference, now, done, project, delegate or defer", d.Choice)
 	}
 	return []taskw.Change{change}, nil
 }
 
+// check refuses details that the choice would drop.
+func (d Triage) check() error {
+	switch {
+	case len(d.Steps) > 0 && d.Choice != Split:
+		return fmt.Errorf("steps go with the choice %s, not with %s", Split, d.Choice)
+	case (d.Who != "" || d.What != "" || !d.Until.IsZero()) && d.Choice != Delegate:
+		return fmt.Errorf("who, what and until go with the choice %s, not with %s", Delegate, d.Choice)
+	case d.Project != "" && slices.Contains([]Choice{Trash, Did, Reference}, d.Choice):
+		return fmt.Errorf("the choice %s takes no project", d.Choice)
+	}
+	return nil
+}
+
+// assign moves the item from the inbox to target. In another project than ours, its +agent is not ours to change.
+func (d Triage) assign(item taskw.Task, target, project string, now time.Time) taskw.Change {
+	change := taskw.Change{UUID: item.UUID, Project: &target, RemoveTags: []string{taskw.TagInbox}, Annotate: []string{Triaged(now, "out of the inbox")}}
+	if d.Mine {
+		change.RemoveTags = append(change.RemoveTags, taskw.TagAgent)
+	} else if (taskw.Task{Project: target}).In(project) {
+		change.AddTags = []string{taskw.TagAgent}
+	}
+	return change
+}
+
 // split makes a chain of tasks, each of which carries the item's notes and its gate.
-func (d Triage) split(item taskw.Task, project string, forAgent bool, now time.Time, newID func(string) string) []taskw.Change {
+// The item itself becomes the last, so it keeps its attributes and what waits for it goes on waiting.
+func (d Triage) split(item taskw.Task, last taskw.Change, now time.Time, newID func(string) string) ([]taskw.Change, error) {
+	steps := keep(d.Steps, func(text string) bool { return taskw.CleanText(text) != "" })
+	if len(steps) == 0 {
+		return nil, errors.New("a project needs at least its first step")
+	}
+	last.Description = new(taskw.CleanText(steps[len(steps)-1]))
+	last.Annotate = append(last.Annotate, "A step towards: "+item.Description)
+	last.At = now
+	model := last.ApplyTo(item)
+	tags := keep(model.Tags, func(tag string) bool { return tag != TagNext && tag != TagTickle })
+
 	var changes []taskw.Change
-	for _, text := range d.Steps {
-		if text = strings.TrimSpace(text); text == "" {
-			continue
-		}
+	next, needs := []string{TagNext}, item.Depends
+	for _, text := range steps[:len(steps)-1] {
 		t := taskw.Task{
-			UUID: newID(text), Description: text, Project: project, Status: taskw.Pending, Entry: now,
-			Priority: item.Priority,
-			Tags: keep(item.Tags, func(tag string) bool {
-				return !slices.Contains([]string{taskw.TagInbox, taskw.TagAgent, TagNext, TagTickle}, tag)
-			}),
-			Annotations: append([]taskw.Annotation{{At: now, Text: "A step towards: " + item.Description}}, item.Annotations...),
-		}
-		if forAgent {
-			t.Tags = append(t.Tags, taskw.TagAgent)
-		}
-		if len(changes) == 0 {
-			t.Tags, t.Depends = append(t.Tags, TagNext), item.Depends
-		} else {
-			t.Depends = []string{changes[len(changes)-1].UUID}
+			UUID: newID(text), Description: taskw.CleanText(text), Project: model.Project, Status: taskw.Pending, Entry: now,
+			Priority: item.Priority, Tags: slices.Concat(tags, next), Depends: needs,
+			Annotations: slices.DeleteFunc(slices.Clone(model.Annotations), taskw.Annotation.Own),
 		}
 		changes = append(changes, taskw.Change{UUID: t.UUID, Create: &t})
+		next, needs = nil, []string{t.UUID}
 	}
-	return changes
+	if len(changes) == 0 {
+		last.AddTags = append(last.AddTags, TagNext)
+	} else {
+		last.AddDepends, last.RemoveTags = needs, append(last.RemoveTags, TagNext)
+	}
+	return append(changes, last), nil
+}
+
+// dueUnlessSet leaves a date that the person has set, even one that has passed.
+func dueUnlessSet(t taskw.Task, due time.Time) *time.Time {
+	if !t.Due.IsZero() {
+		return nil
+	}
+	return &due
 }

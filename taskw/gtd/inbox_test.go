@@ -34,8 +34,8 @@ func TestTriageChoices(t *testing.T) {
 		"pending shop art,next":          {Choice: Defer, Mine: true},
 		"pending home art,next":          {Choice: Defer, Project: "home"},
 		"pending shop art,waiting":       {Choice: Delegate, Who: "the printer"},
-		"pending shop.ui art,next,agent": {Choice: Defer, Project: "shop.ui"},
-		"pending shop art,next,agentH":   {Choice: DoNow},
+		"pending shop.ui art,agent,next": {Choice: Defer, Project: "shop.ui"},
+		"pending shop art,agent,nextH":   {Choice: DoNow},
 	} {
 		got := triage(t, item, d)[0]
 		equal(t, string(d.Choice), string(got.Status)+" "+got.Project+" "+strings.Join(got.Tags, ",")+got.Priority, want)
@@ -48,10 +48,18 @@ func TestTriageChoices(t *testing.T) {
 
 func TestStepsFormAChainThatKeepsTheGate(t *testing.T) {
 	tasks := triage(t, task(1, "move_the_old_database +in +gate project:"), Triage{Choice: Split, Steps: []string{"dump", " ", " load"}})
-	equal(t, "tasks", ids(tasks), "dump load move_the_old_database")
+	equal(t, "tasks", ids(tasks), "dump move_the_old_database")
 	equal(t, "first", tasks[0].Project+" "+strings.Join(tasks[0].Tags, ","), "shop.move-the-old gate,agent,next")
-	equal(t, "second", strings.Join(append(tasks[1].Tags, tasks[1].Depends...), ","), "gate,agent,dump")
-	equal(t, "the item", tasks[2].Status, taskw.Completed)
+	equal(t, "last", tasks[1].Description+" "+strings.Join(append(tasks[1].Tags, tasks[1].Depends...), ","), "load gate,agent,dump")
+	for _, step := range tasks {
+		equal(t, "it names the goal", step.Annotated("A step towards: move the old database"), true)
+	}
+	only := triage(t, task(1, "idea +in"), Triage{Choice: Split, Steps: []string{"ask"}, Mine: true})
+	equal(t, "a single step", ids(only)+" "+only[0].Description+" "+strings.Join(only[0].Tags, ","), "idea ask next")
+}
+
+func TestTriageLeavesAnotherProjectsAgentTag(t *testing.T) {
+	equal(t, "deferred", triage(t, task(1, "post +in +agent project:blog"), Triage{Choice: Defer})[0].Has(taskw.TagAgent), true)
 }
 
 func TestTriageRefusals(t *testing.T) {
@@ -65,6 +73,9 @@ func TestTriageRefusals(t *testing.T) {
 		"say who":          {item, Triage{Choice: Delegate}},
 		"has passed":       {item, Triage{Choice: Delegate, Who: "x", Until: now}},
 		"first step":       {item, Triage{Choice: Split, Steps: []string{""}}},
+		"steps go with":    {item, Triage{Choice: Defer, Steps: []string{"a"}}},
+		"until go with":    {item, Triage{Choice: DoNow, Who: "x"}},
+		"takes no project": {item, Triage{Choice: Reference, Project: "x"}},
 		"--witnessed":      {task(1, "risky +in +gate"), Triage{Choice: Did}},
 		"put off again":    {task(1, "thought +in +think +tickle"), Triage{Choice: Delegate, Who: "x"}},
 	} {
@@ -90,11 +101,11 @@ func TestAThoughtCannotBeSnoozedTwice(t *testing.T) {
 	if _, err := Snooze(task(1, "idea"), now, false, now); err == nil {
 		t.Error("a date in the past was taken")
 	}
-	yes, _ := Decide(thought, true)
+	yes, _ := Decide(thought, true, week)
 	equal(t, "yes", strings.Join(yes.ApplyTo(thought).Tags, ","), "in,next")
-	no, _ := Decide(thought, false)
+	no, _ := Decide(thought, false, week)
 	equal(t, "no", no.ApplyTo(thought).Status, taskw.Deleted)
-	if _, err := Decide(task(1, "plain"), false); err == nil {
+	if _, err := Decide(task(1, "plain"), false, now); err == nil {
 		t.Error("a task without +think was deleted by a no")
 	}
 }
@@ -113,6 +124,8 @@ func TestDatesFollowTheUsersClock(t *testing.T) {
 		}
 		equal(t, text, at.Format(time.RFC3339), want)
 	}
+	endOfMonth, _ := ParseDate("1mo", time.Date(2026, 1, 31, 12, 0, 0, 0, time.UTC))
+	equal(t, "a month after January 31", endOfMonth.Format(time.DateOnly), "2026-02-28")
 	// Havana goes from 23:59 straight to 01:00.
 	at, _ := ParseDate("tomorrow", time.Date(2026, 3, 7, 12, 0, 0, 0, zone(t, "America/Havana")))
 	equal(t, "a day without a midnight", at.Format(time.DateTime), "2026-03-08 01:00:00")

@@ -16,7 +16,7 @@ import (
 const (
 	TagNext      = "next"
 	TagTickle    = "tickle"
-	TagReference = "reference"
+	tagReference = "reference"
 )
 
 // Scope says which tasks a rule may count and change: by default the project's

@@ -2,6 +2,7 @@ package gtd
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -52,6 +53,9 @@ func RuleOfThree(tasks []taskw.Task, project string, now time.Time) []string {
 // Pivot moves priority between two groups, each a "+tag" or a project. Tasks of
 // from drop to the lowest priority and lose +next; those of to get the highest.
 func Pivot(queue taskw.Snapshot, scope Scope, from, to string) ([]Step, error) {
+	if from == "" || to == "" {
+		return nil, errors.New("name a project or a +tag for both the old focus and the new one")
+	}
 	if from == to {
 		return nil, fmt.Errorf("%s is both the old focus and the new one", from)
 	}
@@ -77,11 +81,11 @@ func Pivot(queue taskw.Snapshot, scope Scope, from, to string) ([]Step, error) {
 		raise := inTo(t) && (!partOf || !inFrom(t))
 		switch {
 		case raise && t.Priority != top:
-			steps = append(steps, step(t, Raise, "priority "+top, taskw.Change{Priority: &top}))
+			steps = append(steps, step(t, raisePriority, "priority "+top, taskw.Change{Priority: &top}))
 		case !raise && slices.Contains(above, t.Priority):
-			steps = append(steps, step(t, Lower, "priority "+bottom, taskw.Change{Priority: &bottom, RemoveTags: []string{TagNext}}))
+			steps = append(steps, step(t, lowerPriority, "priority "+bottom, taskw.Change{Priority: &bottom, RemoveTags: []string{TagNext}}))
 		case !raise && t.Has(TagNext):
-			steps = append(steps, step(t, Lower, "no longer +next", taskw.Change{RemoveTags: []string{TagNext}}))
+			steps = append(steps, step(t, lowerPriority, "no longer +next", taskw.Change{RemoveTags: []string{TagNext}}))
 		}
 	}
 	return steps, nil

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 	"time"
+	"unicode"
 
 	"taskwarden/taskw"
 )
@@ -13,25 +14,15 @@ import (
 // triagedNote starts the annotation that says when and how an old task was kept.
 const triagedNote = "triaged "
 
-// Staleness is the state of the stale gate.
-type Staleness struct {
-	// Count is the number of pending tasks older than the setting.
-	Count int
-	// Shut says that too many of them have had no triage for as long.
-	Shut bool
-	// Why explains a shut gate and the ways through it.
-	Why string
-}
-
-// Stale counts the project's old tasks and says whether new work may start.
-func Stale(tasks []taskw.Task, project string, now time.Time, s Settings) Staleness {
+// Stale says why no new work may start, and the ways on: too many of the project's
+// old tasks have had no triage for as long. It is "" while the stale gate is open.
+func Stale(tasks []taskw.Task, project string, now time.Time, s Settings) string {
 	old := Old(tasks, Scope{Project: project}, now, s)
-	gate := Staleness{Count: len(old), Shut: len(untriaged(old, now, s)) > s.StaleLimit}
-	if gate.Shut {
-		gate.Why = fmt.Sprintf("%d pending tasks are older than %d days, and the limit is %d: run `taskwarden triage --stale`, or `taskwarden run --ignore-stale`",
-			gate.Count, s.StaleDays, s.StaleLimit)
+	if len(untriaged(old, now, s)) <= s.StaleLimit {
+		return ""
 	}
-	return gate
+	return fmt.Sprintf("%d pending tasks are older than %d days, and the limit is %d: run `taskwarden triage --stale`, or `taskwarden run --ignore-stale`",
+		len(old), s.StaleDays, s.StaleLimit)
 }
 
 // Old returns the pending tasks past the stale age, oldest first. Those put off
@@ -45,14 +36,16 @@ func Old(tasks []taskw.Task, scope Scope, now time.Time, s Settings) []taskw.Tas
 }
 
 func ages(t taskw.Task, now time.Time) bool {
-	return !asleep(t, now) && !t.Has(TagReference) && (!IsLesson(t) || !t.Has(TagAccepted))
+	return !asleep(t, now) && !t.Has(tagReference) && (!IsLesson(t) || !t.Has(TagAccepted))
 }
 
 func untriaged(old []taskw.Task, now time.Time, s Settings) []taskw.Task {
 	return slices.DeleteFunc(slices.Clone(old), func(t taskw.Task) bool {
 		date, _, _ := strings.Cut(note(t, triagedNote), ":")
 		at, err := time.Parse(time.DateOnly, date)
-		return err == nil && now.Sub(at) < days(s.StaleDays)
+		// A snooze was a decision too, and counts from the day that the task came back.
+		woke := t.Has(TagTickle) && !t.Has(taskw.TagThink) && now.Sub(t.Wait) < days(s.StaleDays)
+		return woke || err == nil && now.Sub(at) < days(s.StaleDays)
 	})
 }
 
@@ -82,12 +75,7 @@ func TriageStale(queue taskw.Snapshot, scope Scope, now time.Time, s Settings, f
 	named := namedPriorities(queue)
 	high, lowest := named[:len(named)-1], named[len(named)-1]
 	after := func(n int) *time.Time { return new(midnight(now, n)) }
-	dueIn := func(t taskw.Task, n int) *time.Time {
-		if t.Due.After(now) {
-			return nil
-		}
-		return after(n)
-	}
+	dueIn := func(t taskw.Task, n int) *time.Time { return dueUnlessSet(t, *after(n)) }
 
 	var steps []Step
 	for _, t := range untriaged(Old(queue.Tasks, scope, now, s), now, s) {
@@ -105,16 +93,16 @@ func TriageStale(queue taskw.Snapshot, scope Scope, now time.Time, s Settings, f
 			decided = kept(Keep, "started", taskw.Change{})
 		case Resurfaced(t, now):
 			decided = kept(Keep, "waits for a yes or a no", taskw.Change{})
-		case pressing && (facts.Lower || strings.Contains(note(t, triagedNote), string(CloseSoon))):
-			decided = kept(Lower, fmt.Sprintf("priority %s but still not done, now %s", t.Priority, lowest), taskw.Change{Priority: &lowest})
+		case pressing && (facts.Lower || strings.Contains(note(t, triagedNote), string(closeSoon))):
+			decided = kept(lowerPriority, fmt.Sprintf("priority %s but still not done, now %s", t.Priority, lowest), taskw.Change{Priority: &lowest})
 		case pressing:
-			decided = kept(CloseSoon, "unblocked with priority "+t.Priority, taskw.Change{Due: dueIn(t, 3)})
+			decided = kept(closeSoon, "unblocked with priority "+t.Priority, taskw.Change{Due: dueIn(t, 3)})
 		case len(g.dependents[t.UUID]) > 0:
-			decided = kept(MakeNext, "blocks other tasks", taskw.Change{AddTags: next, Due: dueIn(t, 7)})
+			decided = kept(makeNext, "blocks other tasks", taskw.Change{AddTags: next, Due: dueIn(t, 7)})
 		case t.Has(taskw.TagWaiting):
-			decided = kept(FollowUp, "still waiting, comes back "+after(7).Format(time.DateOnly), taskw.Change{Wait: after(7)})
+			decided = kept(followUp, "still waiting, comes back "+after(7).Format(time.DateOnly), taskw.Change{Wait: after(7)})
 		case inGoals(t.Description) || inGoals(shortID(t)):
-			decided = kept(MakeNext, "named in "+s.GoalsFile, taskw.Change{AddTags: next})
+			decided = kept(makeNext, "named in "+s.GoalsFile, taskw.Change{AddTags: next})
 		case speculative(t, s):
 			decided = discard(t, Delete, fmt.Sprintf("speculative and %d days old", now.Sub(t.Entry)/day))
 		case allClosed(issues(t), facts.Closed):
@@ -135,11 +123,18 @@ func discard(t taskw.Task, verb Verb, why string) Step {
 	return step(t, verb, why, taskw.Change{Move: taskw.Delete, Annotate: own(text)})
 }
 
+// speculative matches "Maybe x", "[maybe] x" and +Maybe, but not "Explore.tsx is slow".
 func speculative(t taskw.Task, s Settings) bool {
-	text := strings.Join(words(t.Description), " ") + " "
+	var text strings.Builder
+	for word := range strings.FieldsSeq(t.Description) {
+		if bare := strings.TrimFunc(word, func(r rune) bool { return !unicode.IsLetter(r) && !unicode.IsDigit(r) }); bare != "" {
+			text.WriteString(strings.ToLower(bare) + " ")
+		}
+	}
 	return slices.ContainsFunc(s.Speculative, func(word string) bool {
-		phrase := strings.Join(words(word), " ")
-		return phrase != "" && (t.Has(phrase) || strings.HasPrefix(text, phrase+" "))
+		phrase := strings.Join(strings.Fields(strings.ToLower(word)), " ")
+		tagged := slices.ContainsFunc(t.Tags, func(tag string) bool { return strings.EqualFold(tag, phrase) })
+		return phrase != "" && (tagged || strings.HasPrefix(text.String(), strings.TrimRight(phrase, ":?")+" "))
 	})
 }
 

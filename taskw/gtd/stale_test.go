@@ -19,16 +19,16 @@ func TestTheStaleGateShutsPastTheLimit(t *testing.T) {
 	for i := range 50 {
 		tasks = append(tasks, task(15, fmt.Sprint(i, " +agent priority:H")))
 	}
-	equal(t, "at the limit", Stale(tasks, "shop", now, defaults), Staleness{Count: 50})
+	equal(t, "at the limit", Stale(tasks, "shop", now, defaults), "")
 	later := now.Add(time.Second)
 	gate := Stale(tasks, "shop", later, defaults)
-	if !gate.Shut || !strings.Contains(gate.Why, "51 pending") || !strings.Contains(gate.Why, "--ignore-stale") {
+	if !strings.Contains(gate, "51 pending") || !strings.Contains(gate, "--ignore-stale") {
 		t.Errorf("one more gave %+v", gate)
 	}
 	tasks = append(tasks, task(15, "extra +agent priority:H"))
 	tasks = applied(tasks, later, TriageStale(taskw.Snapshot{Tasks: tasks}, shop, later, defaults, StaleFacts{}))
-	equal(t, "after triage", Stale(tasks, "shop", later, defaults), Staleness{Count: 51})
-	equal(t, "two weeks on", Stale(tasks, "shop", later.Add(14*day), defaults).Shut, true)
+	equal(t, "after triage", Stale(tasks, "shop", later, defaults), "")
+	equal(t, "two weeks on", Stale(tasks, "shop", later.Add(14*day), defaults) != "", true)
 }
 
 func TestStaleTriageTakesTheFirstRuleThatFits(t *testing.T) {
@@ -106,4 +106,33 @@ func TestRevertKeepsALaterEdit(t *testing.T) {
 	edited := with(made.ApplyTo(before), func(t *taskw.Task) { t.Priority = "M" })
 	back := Revert(before, made, edited).ApplyTo(edited)
 	equal(t, "the task", back.Priority+" "+strings.Join(back.Tags, ","), "M agent,next")
+}
+
+func TestTidyingKeepsTheUsersDueDate(t *testing.T) {
+	overdue := func(spec string) taskw.Task {
+		return with(task(20, spec), func(t *taskw.Task) { t.Due = now.Add(-day) })
+	}
+	tasks := []taskw.Task{overdue("high +agent priority:H"), overdue("base +agent"), task(1, "top +agent depends:base")}
+	tasks = applied(tasks, now, TriageStale(taskw.Snapshot{Tasks: tasks}, shop, now, defaults, StaleFacts{}))
+	for _, after := range append(tasks[:2], triage(t, overdue("idea +in"), Triage{Choice: DoNow})...) {
+		equal(t, after.UUID, after.Due, now.Add(-day))
+	}
+}
+
+func TestWhatAPersonJustDecidedIsNotStale(t *testing.T) {
+	woke := with(task(30, "woke +agent +tickle"), func(t *taskw.Task) { t.Wait = now.Add(-day) })
+	thought := task(30, "thought +agent +think +tickle")
+	yes, _ := Decide(thought, true, now)
+	queue := taskw.Snapshot{Tasks: append(triage(t, task(30, "deferred +in"), Triage{Choice: Defer}), woke, yes.ApplyTo(thought))}
+	equal(t, "today", verbs(TriageStale(queue, shop, now, defaults, StaleFacts{})), "")
+	equal(t, "two weeks on", verbs(TriageStale(queue, shop, now.Add(14*day), defaults, StaleFacts{})), "deferred=backlog, woke=backlog, thought=backlog")
+}
+
+func TestWhatIsSpeculative(t *testing.T) {
+	for spec, want := range map[string]bool{
+		"Maybe_x": true, "[MAYBE]_x": true, "-_explore:_x": true, "x +Maybe": true, "x +explore": true,
+		"Explore.tsx_is_slow": false, "explore/index_crashes": false, "Explorer_crashes": false, "fix_maybe": false,
+	} {
+		equal(t, spec, speculative(task(1, spec), defaults), want)
+	}
 }

@@ -12,13 +12,13 @@ type Verb string
 
 // The verbs.
 const (
-	Keep      Verb = "keep"
-	CloseSoon Verb = "close soon"
-	Raise     Verb = "raise"
-	Lower     Verb = "lower"
-	MakeNext  Verb = "next"
-	FollowUp  Verb = "follow up"
-	Delete    Verb = "delete"
+	Keep          Verb = "keep"
+	closeSoon     Verb = "close soon"
+	raisePriority Verb = "raise"
+	lowerPriority Verb = "lower"
+	makeNext      Verb = "next"
+	followUp      Verb = "follow up"
+	Delete        Verb = "delete"
 	// Shelve deletes the task from the queue; the caller first stores it in the backlog.
 	Shelve Verb = "backlog"
 )
@@ -38,9 +38,12 @@ func step(t taskw.Task, verb Verb, why string, change taskw.Change) Step {
 
 // Revert returns the change that takes back made, which was applied to before
 // and left a task that now reads current. A field that has been edited since
-// keeps its newer value. Dependencies that made added stay.
+// keeps its newer value, and a task that has been closed since stays as it is.
 func Revert(before taskw.Task, made taskw.Change, current taskw.Task) taskw.Change {
 	back := taskw.Change{UUID: made.UUID}
+	if current.Status != taskw.Pending && current.Status != made.ApplyTo(before).Status {
+		return back
+	}
 	if made.Create != nil {
 		if current.Status == taskw.Pending && current.Start.IsZero() {
 			back.Move = taskw.Delete
@@ -59,6 +62,7 @@ func Revert(before taskw.Task, made taskw.Change, current taskw.Task) taskw.Chan
 	back.Annotate = keep(made.Denotate, before.Annotated)
 	back.RemoveTags = keep(made.AddTags, func(tag string) bool { return !before.Has(tag) })
 	back.AddTags = keep(made.RemoveTags, before.Has)
+	back.RemoveDepends = keep(made.AddDepends, func(id string) bool { return !slices.Contains(before.Depends, id) })
 
 	sameText := func(a, b string) bool { return a == b }
 	sameSecond := func(a, b time.Time) bool { return a.Unix() == b.Unix() }

@@ -36,7 +36,7 @@ func Snooze(t taskw.Task, until time.Time, think bool, now time.Time) (taskw.Cha
 }
 
 // Decide ends the thinking about a +think task: yes makes it +next, no deletes it.
-func Decide(t taskw.Task, yes bool) (taskw.Change, error) {
+func Decide(t taskw.Task, yes bool, now time.Time) (taskw.Change, error) {
 	if !t.Has(taskw.TagThink) {
 		return taskw.Change{}, fmt.Errorf("task %s is not tagged +think, so there is nothing to decide", Label(t))
 	}
@@ -44,7 +44,7 @@ func Decide(t taskw.Task, yes bool) (taskw.Change, error) {
 		return taskw.Change{UUID: t.UUID, Move: taskw.Delete, Annotate: own("decided: no")}, nil
 	}
 	return taskw.Change{
-		UUID: t.UUID, Wait: &time.Time{}, Annotate: own("decided: yes"),
+		UUID: t.UUID, Wait: &time.Time{}, Annotate: []string{Triaged(now, "decided yes")},
 		AddTags: []string{TagNext}, RemoveTags: []string{taskw.TagThink, TagTickle},
 	}, nil
 }
@@ -95,5 +95,9 @@ func ParseDate(text string, now time.Time) (time.Time, error) {
 	case unit[0] == 'w':
 		return now.AddDate(0, 0, 7*n), nil
 	}
-	return now.AddDate(0, n, 0), nil
+	at := now.AddDate(0, n, 0)
+	if at.Day() < now.Day() { // That month is too short, so its last day serves.
+		at = at.AddDate(0, 0, -at.Day())
+	}
+	return at, nil
 }

@@ -71,7 +71,7 @@ func (d *document) edit(e *entry, c taskw.Change) {
 		e.set("priority", rawjson.Quote(*c.Priority))
 	}
 	e.editList("tags", c.RemoveTags, withoutAgent(c.AddTags))
-	e.editList("dependencies", nil, c.AddDepends)
+	e.editList("dependencies", c.RemoveDepends, c.AddDepends)
 
 	was, _ := e.extras()
 	x := was

@@ -16,7 +16,8 @@ import (
 // what the user did to the task since our export. A command writes only its own fields.
 func commandsFor(before, after taskw.Task) (commands [][]string, ok bool) {
 	if before.UUID == "" || before.Description != after.Description || before.Project != after.Project || before.Priority != after.Priority ||
-		!before.Due.Equal(after.Due) || !before.Wait.Equal(after.Wait) || len(missing(before.Annotations, after.Annotations)) > 0 {
+		!before.Due.Equal(after.Due) || !before.Wait.Equal(after.Wait) || len(missing(before.Annotations, after.Annotations)) > 0 ||
+		len(missing(before.Depends, after.Depends)) > 0 {
 		return nil, false
 	}
 	notes := missing(after.Annotations, before.Annotations)

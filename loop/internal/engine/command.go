@@ -19,7 +19,8 @@ func (e *Engine) command(ctx context.Context, a assignment) error {
 		return err
 	}
 	var daemon pueue.Client
-	label := fmt.Sprintf("taskwarden %s job %d", a.Task, a.ID)
+	// One daemon serves every checkout, and another may have the same task and job number.
+	label := fmt.Sprintf("taskwarden %s job %d of %s", a.Task, a.ID, a.Opened.UTC().Format(time.RFC3339Nano))
 	id, found, err := daemon.Find(ctx, label)
 	if err != nil {
 		return err

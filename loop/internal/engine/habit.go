@@ -112,7 +112,7 @@ func (e *Engine) wakeHabits() {
 // last for weeks. It returns when they change by themselves. The caller holds mu.
 func (e *Engine) steerByHabits(r *run, now time.Time) (wake time.Time) {
 	if !r.options.IgnoreStale {
-		r.stale = gtd.Stale(e.board.Tasks, e.Name, now, e.config().Habits).Why
+		r.stale = gtd.Stale(e.board.Tasks, e.Name, now, e.config().Habits)
 	}
 	if !r.options.RuleOf3 || len(r.options.IDs) > 0 {
 		return wake

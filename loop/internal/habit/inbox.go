@@ -3,6 +3,7 @@ package habit
 import (
 	"context"
 	"fmt"
+	"slices"
 	"time"
 
 	"taskwarden/loop/api"
@@ -55,8 +56,8 @@ func count(n int, noun string) string {
 	return fmt.Sprint(n, " ", noun)
 }
 
-// changeOne applies what rule makes of one task. did ends the sentence "Task 7 …".
-func (h *Habits) changeOne(ctx context.Context, id string, reach api.Reach, habit, did string,
+// changeOne applies what rule makes of one task. did is given the task as that leaves it, and ends the sentence "Task 7 …".
+func (h *Habits) changeOne(ctx context.Context, id string, reach api.Reach, habit string, did func(taskw.Task) string,
 	rule func(taskw.Task, taskw.Snapshot) ([]taskw.Change, error),
 ) (api.Receipt, error) {
 	h.changing.Lock()
@@ -73,33 +74,49 @@ func (h *Habits) changeOne(ctx context.Context, id string, reach api.Reach, habi
 	if err != nil {
 		return api.Receipt{}, usage(err)
 	}
-	receipt := api.Receipt{Message: fmt.Sprintf("Task %s %s.", gtd.Label(t), did)}
-	if changes[0].Create != nil {
+	after := changes[len(changes)-1].ApplyTo(t)
+	// The title shows a slip, as Taskwarrior's ids shift between two commands.
+	receipt := api.Receipt{Message: fmt.Sprintf("Task %s %q %s.", gtd.Label(t), gtd.OneLine(t.Description, 30), did(after))}
+	// The receipt names what comes next: a project's first step, or an item that is still to be triaged.
+	if changes[0].Create != nil || after.Status == taskw.Pending && after.Has(taskw.TagInbox) && !after.Wait.After(h.env.Now()) {
 		receipt.Task = changes[0].UUID
 	}
 	return receipt, h.apply(ctx, habit, queue, changes)
 }
 
-var triaged = map[gtd.Choice]string{
-	gtd.Trash:     "is deleted",
-	gtd.Reference: "is kept as +reference",
-	gtd.DoNow:     "goes first",
-	gtd.Did:       "is done",
-	gtd.Split:     "is now a project, whose first step is +next",
-	gtd.Delegate:  "is +waiting",
-	gtd.Defer:     "is +next",
-}
-
 func (h *Habits) triage(ctx context.Context, in api.Triage) (api.Receipt, error) {
-	return h.changeOne(ctx, in.ID, in.Reach, "triage", triaged[in.Decision.Choice], func(t taskw.Task, queue taskw.Snapshot) ([]taskw.Change, error) {
+	did := func(t taskw.Task) string {
+		where := " in " + t.Project + ", for you"
+		if t.Has(taskw.TagAgent) {
+			where = " in " + t.Project + ", for an agent"
+		} else if !in.Decision.Mine {
+			where += ": agents here work only on " + h.env.Project + " and " + h.env.Project + ".NAME"
+		}
+		return map[gtd.Choice]string{
+			gtd.Trash:     "is deleted",
+			gtd.Reference: "is kept as +reference",
+			gtd.DoNow:     "goes first" + where,
+			gtd.Did:       "is done",
+			gtd.Split:     "is now a project, whose first step is +next" + where,
+			gtd.Delegate:  "is +waiting until " + h.local(t.Wait),
+			gtd.Defer:     "is +next" + where,
+		}[in.Decision.Choice]
+	}
+	return h.changeOne(ctx, in.ID, in.Reach, "triage", did, func(t taskw.Task, queue taskw.Snapshot) ([]taskw.Change, error) {
 		return in.Decision.Changes(t, queue, h.env.Project, h.env.Now(), h.env.Queue.NewID)
 	})
 }
 
 func (h *Habits) snooze(ctx context.Context, in api.Snooze) (api.Receipt, error) {
-	did := "sleeps until " + h.local(in.Until)
-	if in.Think {
-		did += ", and then wants a yes or a no"
+	did := func(t taskw.Task) string {
+		sleeps := "sleeps until " + h.local(in.Until)
+		switch {
+		case t.Has(taskw.TagThink):
+			return sleeps + ", and then wants a yes or a no"
+		case slices.Contains(h.scope(in.Reach).Busy, t.UUID):
+			return sleeps + ", but the work begun on it goes on; `taskwarden drop " + gtd.Label(t) + "` discards that"
+		}
+		return sleeps
 	}
 	return h.changeOne(ctx, in.ID, in.Reach, "snooze", did, func(t taskw.Task, _ taskw.Snapshot) ([]taskw.Change, error) {
 		change, err := gtd.Snooze(t, in.Until, in.Think, h.env.Now())
@@ -108,12 +125,17 @@ func (h *Habits) snooze(ctx context.Context, in api.Snooze) (api.Receipt, error)
 }
 
 func (h *Habits) decide(ctx context.Context, in api.YesNo) (api.Receipt, error) {
-	did := "is deleted"
-	if in.Yes {
-		did = "is +next"
+	did := func(t taskw.Task) string {
+		switch {
+		case !in.Yes:
+			return "is deleted"
+		case t.Has(taskw.TagInbox):
+			return "is +next, and stays in the inbox until you triage it"
+		}
+		return "is +next"
 	}
 	return h.changeOne(ctx, in.ID, in.Reach, "decide", did, func(t taskw.Task, _ taskw.Snapshot) ([]taskw.Change, error) {
-		change, err := gtd.Decide(t, in.Yes)
+		change, err := gtd.Decide(t, in.Yes, h.env.Now())
 		return []taskw.Change{change}, err
 	})
 }

@@ -33,7 +33,10 @@ func (h *Habits) Learn(ctx context.Context, in api.Lesson) (api.Receipt, error) 
 	if len(escalated) > 0 {
 		receipt.Message += " An error has now recurred, and is due for a lasting fix."
 	}
-	return receipt, err
+	if err != nil { // The lesson is filed all the same.
+		receipt.Message += " Its repeats could not all be counted: " + err.Error()
+	}
+	return receipt, nil
 }
 
 // file adds a lesson unless one that says the same is open, or is in use.
@@ -69,7 +72,10 @@ func (h *Habits) listLessons(ctx context.Context, reach api.Reach) ([]api.Item, 
 		return !inUse || !gtd.IsLesson(t) || !scope.Covers(t)
 	})
 	unfiled, err := h.unfiled(queue.Tasks)
-	return append(items(lessons, lessonNote), unfiled...), err
+	if err != nil { // One bad file of notes must not hide the lessons.
+		unfiled = append(unfiled, api.Item{Title: err.Error(), Note: "not read"})
+	}
+	return append(items(lessons, lessonNote), unfiled...), nil
 }
 
 func lessonNote(t taskw.Task) string {
@@ -89,7 +95,8 @@ func lessonNote(t taskw.Task) string {
 }
 
 func (h *Habits) accept(ctx context.Context, ref api.Ref) (api.Receipt, error) {
-	return h.changeOne(ctx, ref.ID, api.Reach{Mine: true, AllProjects: true}, "learn accept", "is accepted, and reaches later prompts",
+	did := func(taskw.Task) string { return "is accepted, and reaches later prompts" }
+	return h.changeOne(ctx, ref.ID, api.Reach{Mine: true, AllProjects: true}, "learn accept", did,
 		func(t taskw.Task, _ taskw.Snapshot) ([]taskw.Change, error) {
 			if err := h.ownLesson(t); err != nil {
 				return nil, err
@@ -123,7 +130,8 @@ func (h *Habits) promote(ctx context.Context, in api.Promotion) (api.Receipt, er
 	if inside, err := filepath.Rel(h.env.Top, name); err == nil && filepath.IsLocal(inside) {
 		name = inside
 	}
-	return h.changeOne(ctx, in.ID, api.Reach{Mine: true, AllProjects: true}, "learn promote", "is closed, and its lasting fix is in "+name+" for you to commit",
+	did := func(taskw.Task) string { return "is closed, and its lasting fix is in " + name + " for you to commit" }
+	return h.changeOne(ctx, in.ID, api.Reach{Mine: true, AllProjects: true}, "learn promote", did,
 		func(t taskw.Task, _ taskw.Snapshot) ([]taskw.Change, error) {
 			if err := h.ownLesson(t); err != nil {
 				return nil, err

@@ -55,7 +55,10 @@ func (r reviewer) quick() ([]api.ReviewSection, error) {
 		if gtd.IsLesson(t) {
 			return lessonNote(t)
 		}
-		return "its command failed"
+		if t.Run != "" {
+			return "its command failed"
+		}
+		return "+error"
 	})
 	unfiled, err := r.unfiled(r.tasks)
 	focus := r.list(func(t taskw.Task) bool { return r.scope.Started(t) || t.Has(gtd.TagNext) && !t.Wait.After(r.now) }, func(t taskw.Task) string {

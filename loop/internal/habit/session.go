@@ -78,7 +78,7 @@ func (h *Habits) refocus(uuid string, latest ...Focus) error {
 	return errors.Join(err, file.Truncate(int64(n)), file.Close())
 }
 
-var sessionPattern = regexp.MustCompile(`^\s*(?:$|\[[\d :-]+\] Focus: )`)
+var sessionPattern = regexp.MustCompile(`^\s*(?:\[[\d :-]+\] Focus: .*(?:\n(?:Last action|Open loops|Blockers):.*)*)?\s*$`)
 
 // claimSessionFile hides the file from git, unless it is one of the user's own.
 func (h *Habits) claimSessionFile() (string, error) {
@@ -106,6 +106,10 @@ func (h *Habits) claimSessionFile() (string, error) {
 	if h.env.Exclude != nil {
 		if err := h.env.Exclude("/" + sessionFile); err != nil {
 			return "", err
+		}
+		// A "!" pattern in a .gitignore outranks info/exclude.
+		if _, err := run(context.Background(), time.Minute, h.env.Top, "git", "check-ignore", "--quiet", "--", sessionFile); err != nil {
+			return "", errors.New("a .gitignore takes it back in with a \"!\" pattern, so it would show in git status")
 		}
 	}
 	return path, nil

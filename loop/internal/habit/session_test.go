@@ -48,6 +48,24 @@ func TestSessionStateLeavesTheUsersOwnFile(t *testing.T) {
 	}
 }
 
+func TestSessionStateNeitherTakesNotesNorShowsInGit(t *testing.T) {
+	t.Parallel()
+	const annotated = "[2026-03-10 15:04] Focus: x (#1)\nLast action: y\nOpen loops: z\nBlockers: none\n\nRing the bank.\n"
+	for why, file := range map[string][2]string{"other text": {sessionFile, annotated}, ".gitignore": {".gitignore", "!*.md\n"}} {
+		s := newShop(t)
+		s.run("git", "init", "-q")
+		s.env.Exclude = func(pattern string) error {
+			return replaceFile(filepath.Join(s.env.Top, ".git/info/exclude"), []byte(pattern))
+		}
+		s.writeFile(file[0], file[1])
+		before := s.readFile(sessionFile)
+		if err := s.Focus(Focus{Task: round}); err == nil || !strings.Contains(err.Error(), why) {
+			t.Errorf("got %v, want %q", err, why)
+		}
+		equal(t, "the file", s.readFile(sessionFile), before)
+	}
+}
+
 func TestAHandoffIsShownOnce(t *testing.T) {
 	s := newShop(t)
 	t.Setenv("PATH", t.TempDir())

@@ -66,6 +66,9 @@ func (p plan) view() api.TidyPlan {
 	var lines []string
 	for _, s := range p.steps {
 		view.Steps = append(view.Steps, api.TidyStep{Item: item(s.Task, s.Why), Action: string(s.Verb)})
+		if s.Change.UUID != "" {
+			view.Changes++
+		}
 		lines = append(lines, fmt.Sprintf("%s %s %q", s.Task.UUID, s.Verb, s.Task.Description))
 	}
 	slices.Sort(lines)

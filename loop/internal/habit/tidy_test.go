@@ -69,7 +69,7 @@ func TestStaleTriageAsksTheTrackerAndAlerts(t *testing.T) {
 	s.add("urgent priority:H", "gift cards", "fix #7", "fix #8", "fix #9")
 	s.writeFile("MEMORY.md", "\xff\xfeG\x00i\x00f\x00t\x00 \x00c\x00a\x00r\x00d\x00s\x00")
 	s.now = s.now.Add(15 * day)
-	equal(t, "shut", gtd.Stale(s.tasks(), "shop", s.now, s.settings).Shut, true)
+	equal(t, "shut", gtd.Stale(s.tasks(), "shop", s.now, s.settings) != "", true)
 
 	plan := s.tidied(api.Tidy{Kind: api.TidyStale})
 	equal(t, "the plan", actions(plan), "close soon urgent|next gift cards|delete fix #7|backlog fix #8|backlog fix #9")
@@ -79,7 +79,7 @@ func TestStaleTriageAsksTheTrackerAndAlerts(t *testing.T) {
 	if !strings.Contains(plan.Alert, "still has 2 pending") || len(s.alerts) != 1 {
 		t.Errorf("the alert is %q, and %q was sent", plan.Alert, s.alerts)
 	}
-	equal(t, "shut after triage", gtd.Stale(s.tasks(), "shop", s.now, s.settings).Shut, false)
+	equal(t, "shut after triage", gtd.Stale(s.tasks(), "shop", s.now, s.settings) != "", false)
 }
 
 func TestOneTaskOutOfReachIsRefused(t *testing.T) {

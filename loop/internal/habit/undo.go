@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"taskwarden/loop/api"
@@ -71,7 +72,14 @@ func (h *Habits) planUndo(queue taskw.Snapshot) (plan, error) {
 		for _, e := range slices.Backward(record.Edits) {
 			current, exists := tasks[e.Change.UUID]
 			back := gtd.Revert(e.Before, e.Change, current)
-			if !exists || back.MetBy(current) {
+			if !exists {
+				continue
+			}
+			if back.MetBy(current) {
+				// Listed, so that an older habit is not undone in place of this one.
+				if current.Status != taskw.Pending && current.Status != e.Change.ApplyTo(e.Before).Status {
+					steps = append(steps, gtd.Step{Task: current, Verb: gtd.Keep, Why: string(current.Status) + " since"})
+				}
 				continue
 			}
 			verb := gtd.Verb("revert")
@@ -81,7 +89,7 @@ func (h *Habits) planUndo(queue taskw.Snapshot) (plan, error) {
 			case taskw.Delete:
 				verb = gtd.Delete
 			}
-			steps, changes = append(steps, gtd.Step{Task: current, Verb: verb, Change: back}), append(changes, back)
+			steps, changes = append(steps, gtd.Step{Task: current, Verb: verb, Why: h.describeChange(back.Remaining(current)), Change: back}), append(changes, back)
 		}
 		if len(steps) == 0 {
 			continue
@@ -104,6 +112,35 @@ func (h *Habits) planUndo(queue taskw.Snapshot) (plan, error) {
 		}, nil
 	}
 	return plan{title: "undo"}, nil
+}
+
+// describeChange names the fields that a change sets, in Taskwarrior's words.
+func (h *Habits) describeChange(c taskw.Change) string {
+	var parts []string
+	for _, tag := range c.AddTags {
+		parts = append(parts, "+"+tag)
+	}
+	for _, tag := range c.RemoveTags {
+		parts = append(parts, "-"+tag)
+	}
+	text := func(name string, value *string) {
+		if value != nil {
+			parts = append(parts, name+":"+*value)
+		}
+	}
+	date := func(name string, at *time.Time) {
+		if at != nil && at.IsZero() {
+			text(name, new(""))
+		} else if at != nil {
+			text(name, new(h.local(*at)))
+		}
+	}
+	text("project", c.Project)
+	text("priority", c.Priority)
+	date("due", c.Due)
+	date("wait", c.Wait)
+	text("description", c.Description)
+	return strings.Join(parts, " ")
 }
 
 // reshelve puts back into the backlog a task whose restoring is undone.

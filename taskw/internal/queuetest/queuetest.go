@@ -142,7 +142,7 @@ func randomChanges(q queue) {
 			UUID: create.UUID, At: noon.Add(time.Duration(step) * time.Minute),
 			Move:     []taskw.Move{"", taskw.Start, taskw.Start, taskw.Stop, taskw.Done, taskw.Delete, taskw.Reopen, taskw.Reopen}[random.IntN(8)],
 			Annotate: some("a", "files: x.go", taskw.OwnPrefix+"b"), Denotate: some("a", "files: x.go", taskw.OwnPrefix+"b"),
-			AddTags: some("agent", "gate", "@home"), RemoveTags: some("agent", "gate", "@home"), AddDepends: some(other.UUID),
+			AddTags: some("agent", "gate", "@home"), RemoveTags: some("agent", "gate", "@home"), AddDepends: some(other.UUID), RemoveDepends: some(other.UUID),
 		}
 		date := []time.Time{{}, noon.AddDate(50, 0, step)}[random.IntN(2)]
 		switch random.IntN(6) {

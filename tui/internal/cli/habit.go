@@ -1,8 +1,6 @@
 package cli
 
 import (
-	"strings"
-
 	"github.com/spf13/cobra"
 
 	"taskwarden/loop/api"
@@ -47,7 +45,7 @@ func tellHabit[In any](cmd *cobra.Command, h *habit, method api.Method[In, api.R
 	return printJSON(cmd, receipt)
 }
 
-// listHabit prints the items that a request answers with, or says that there are none.
+// listHabit prints the items that a request answers with, or says none, if that is not empty.
 func listHabit[In any](cmd *cobra.Command, h *habit, method api.Method[In, []api.Item], in In, none string) error {
 	list, err := call(cmd, method, in)
 	switch {
@@ -55,7 +53,7 @@ func listHabit[In any](cmd *cobra.Command, h *habit, method api.Method[In, []api
 		return err
 	case h.asJSON:
 		return printJSON(cmd, list)
-	case len(list) == 0:
+	case len(list) == 0 && none != "":
 		say(cmd, "%s", none)
 	}
 	showItems(cmd, "", list)
@@ -77,20 +75,4 @@ func itemLine(item api.Item) string {
 		return text.Line(item.Title)
 	}
 	return text.Line(item.Title + "  (" + item.Note + ")")
-}
-
-func sayWarnings(cmd *cobra.Command, warnings []string) {
-	for _, warning := range warnings {
-		say(cmd, "warning: %s", warning)
-	}
-}
-
-// needsArgs is an argument count whose error shows the call that is wanted. A negative most is no limit.
-func needsArgs(least, most int) cobra.PositionalArgs {
-	return func(cmd *cobra.Command, args []string) error {
-		if len(args) < least || most >= 0 && len(args) > most {
-			return usageError("call it as: %s", strings.TrimSuffix(cmd.UseLine(), " [flags]"))
-		}
-		return nil
-	}
 }

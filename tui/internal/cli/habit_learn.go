@@ -22,26 +22,34 @@ func learnCommand() *cobra.Command {
 		Example: "  taskwarden learn --learning \"Prices are whole cents\" --accept\n  taskwarden learn promote 31 --to AGENTS.md",
 	})
 	flags := cmd.Flags()
-	flags.String(string(gtd.Error), "", "something that went wrong")
-	flags.String(string(gtd.Learning), "", "something worth knowing next time")
-	flags.String(string(gtd.FeatReq), "", "something that is missing")
+	var lessons []api.Lesson
+	kind := func(kind gtd.LessonKind, usage string) {
+		flags.Func(string(kind), usage, func(text string) error {
+			// In `--error --json TEXT`, the flag arrives as the value.
+			if text == "--json" || text == "--accept" {
+				lessons = append(lessons, api.Lesson{Kind: kind})
+				return flags.Set(text[2:], "true")
+			}
+			lessons = append(lessons, api.Lesson{Kind: kind, Text: text})
+			return nil
+		})
+	}
+	kind(gtd.Error, "`TEXT` tells what went wrong")
+	kind(gtd.Learning, "`TEXT` is worth knowing next time")
+	kind(gtd.FeatReq, "`TEXT` tells what is missing")
 	flags.BoolVar(&accept, "accept", false, "let it into prompts at once")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		var lessons []api.Lesson
-		for _, kind := range []gtd.LessonKind{gtd.Error, gtd.Learning, gtd.FeatReq} {
-			if flag := flags.Lookup(string(kind)); flag.Changed {
-				lessons = append(lessons, api.Lesson{Kind: kind, Text: strings.Join(append([]string{flag.Value.String()}, args...), " ")})
-			}
-		}
 		// A single word is more likely a mistyped subcommand than a lesson.
-		if words := strings.Join(args, " "); len(lessons) == 0 && strings.Contains(words, " ") {
+		if words := strings.Join(args, " "); len(lessons) > 0 {
+			lessons[0].Text = strings.TrimSpace(lessons[0].Text + " " + words)
+		} else if strings.Contains(words, " ") {
 			lessons = append(lessons, api.Lesson{Kind: gtd.Learning, Text: words})
 		}
 		switch {
 		case len(lessons) == 0 && len(args) == 0 && !accept:
 			return listHabit(cmd, &h, api.GetLessons, h.reach, "There are no lessons yet.")
 		case len(lessons) != 1:
-			return usageError("give the lesson after one of --error, --learning and --featreq")
+			return usageError("give one lesson after one of --error, --learning and --featreq; `taskwarden learn` alone lists the lessons")
 		case !accept:
 			return tellHabit(cmd, &h, api.Learn, lessons[0])
 		}
@@ -78,7 +86,11 @@ func promoteLessonCommand() *cobra.Command {
 		RunE: func(cmd *cobra.Command, args []string) error {
 			switch {
 			case len(args) == 0 && promotion.To == "" && promotion.Fix == "":
-				return promoteRepeats(cmd, &h)
+				var none string // Cron mails whatever is printed.
+				if onTerminal() {
+					none = "No new error has recurred."
+				}
+				return listHabit(cmd, &h, api.PromoteRepeats, api.None{}, none)
 			case len(args) == 0 || promotion.To == "":
 				return usageError("name the lesson and the file, as in: taskwarden learn promote 31 --to AGENTS.md")
 			}
@@ -93,14 +105,4 @@ func promoteLessonCommand() *cobra.Command {
 	cmd.Flags().StringVar(&promotion.To, "to", "", "the `FILE` of the checkout that gets the fix")
 	cmd.Flags().StringVar(&promotion.Fix, "fix", "", "the fix, in your words (default: the lesson's text)")
 	return cmd
-}
-
-// promoteRepeats says "nothing" only to a person, since cron mails whatever is printed.
-func promoteRepeats(cmd *cobra.Command, h *habit) error {
-	if h.asJSON || onTerminal() {
-		return listHabit(cmd, h, api.PromoteRepeats, api.None{}, "No new error has recurred.")
-	}
-	filed, err := call(cmd, api.PromoteRepeats, api.None{})
-	showItems(cmd, "", filed)
-	return err
 }

@@ -1,9 +1,6 @@
 package cli
 
 import (
-	"errors"
-	"io"
-
 	"github.com/spf13/cobra"
 
 	"taskwarden/loop/api"
@@ -40,11 +37,9 @@ func (t *tidying) tidy(cmd *cobra.Command, request api.Tidy) error {
 	agreed, unasked := !t.dryRun && (t.yes || len(plan.Steps) == 0), false
 	if !agreed && !t.dryRun {
 		if unasked = t.asJSON || !onTerminal(); !unasked {
-			answer, err := newAsker(cmd).line("Carry this out? [y/N] ")
-			if err != nil && !errors.Is(err, io.EOF) {
+			if agreed, err = newAsker(cmd).confirm("Carry this out?"); err != nil {
 				return err
 			}
-			agreed = answer == "y" || answer == "Y" || answer == "yes"
 		}
 	}
 	if agreed {
@@ -68,9 +63,9 @@ func (t *tidying) tidy(cmd *cobra.Command, request api.Tidy) error {
 	case !agreed:
 		say(cmd, "Nothing was changed.")
 	case request.Kind == api.TidyUndo:
-		say(cmd, "Took back the changes to %s.", text.Plural(len(plan.Steps), "task"))
+		say(cmd, "Took back the changes to %s.", text.Plural(plan.Changes, "task"))
 	default:
-		say(cmd, "Changed %s. `taskwarden undo` takes that back.", text.Plural(len(plan.Steps), "task"))
+		say(cmd, "Changed %s. `taskwarden undo` takes that back.", text.Plural(plan.Changes, "task"))
 	}
 	if plan.Alert != "" {
 		return api.Errorf(api.ExitPerson, "%s", plan.Alert)

@@ -85,15 +85,20 @@ func triageInbox(cmd *cobra.Command, h *habit) error {
 	}
 	desk := triage.Desk{Caller: client, Project: status.Project, Reach: h.reach, Now: time.Now}
 	person, receipts := newAsker(cmd), []api.Receipt{}
+	left := len(inbox)
 	for i := 0; i < len(inbox) && err == nil; i++ {
 		say(cmd, "\n[%d/%d] %s  %s", i+1, len(inbox), inbox[i].Label, itemLine(inbox[i]))
 		var receipt api.Receipt
 		if receipt, err = triageItem(cmd, person, desk.Options(inbox[i])); receipt.Message != "" {
 			say(cmd, "%s", receipt.Message)
 			receipts = append(receipts, receipt)
+			if triage.Again(&inbox[i], receipt) {
+				i--
+			} else {
+				left--
+			}
 		}
 	}
-	left := len(inbox) - len(receipts)
 	switch {
 	case errors.Is(err, io.EOF) && !person.terminal:
 		err = api.Errorf(api.ExitPerson, "the inbox still holds %d; run triage on a terminal, or as `taskwarden triage ID CHOICE`", left)

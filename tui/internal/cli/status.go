@@ -102,9 +102,7 @@ func showStatus(cmd *cobra.Command, s api.Status) {
 	for _, hint := range s.Hints {
 		say(cmd, "hint: %s", hint)
 	}
-	for _, warning := range append(s.Warnings, pipelineWarning(s.Pipeline)...) {
-		say(cmd, "warning: %s", warning)
-	}
+	sayWarnings(cmd, append(s.Warnings, pipelineWarning(s.Pipeline)...))
 }
 
 func remark(row api.Row) string {

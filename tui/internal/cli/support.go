@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"os"
+	"strings"
 
 	"github.com/charmbracelet/x/term"
 	"github.com/spf13/cobra"
@@ -67,3 +68,19 @@ func printJSON[T any](cmd *cobra.Command, value T) error {
 
 // onTerminal reports whether a person can see stdout and type on stdin.
 func onTerminal() bool { return term.IsTerminal(os.Stdin.Fd()) && term.IsTerminal(os.Stdout.Fd()) }
+
+func sayWarnings(cmd *cobra.Command, warnings []string) {
+	for _, warning := range warnings {
+		say(cmd, "warning: %s", warning)
+	}
+}
+
+// needsArgs is an argument count whose error shows the call that is wanted. A negative most is no limit.
+func needsArgs(least, most int) cobra.PositionalArgs {
+	return func(cmd *cobra.Command, args []string) error {
+		if len(args) < least || most >= 0 && len(args) > most {
+			return usageError("call it as: %s", strings.TrimSuffix(cmd.UseLine(), " [flags]"))
+		}
+		return nil
+	}
+}

@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"bufio"
 	"cmp"
 	"debug/buildinfo"
 	"errors"
@@ -158,10 +157,8 @@ func (s traceSetup) asRoot(cmd *cobra.Command, commands ...[]string) error {
 		prefix = []string{sudo}
 	}
 	if !s.yes {
-		fmt.Fprint(cmd.ErrOrStderr(), "Go on? [y/N] ")
-		answer, _ := bufio.NewReader(cmd.InOrStdin()).ReadString('\n')
-		if answer = strings.ToLower(strings.TrimSpace(answer)); answer != "y" && answer != "yes" {
-			return errors.New("nothing was changed: answer y, or pass --yes")
+		if agreed, err := newAsker(cmd).confirm("Go on?"); !agreed {
+			return cmp.Or(err, errors.New("nothing was changed: answer y, or pass --yes"))
 		}
 	}
 	for _, argv := range commands {

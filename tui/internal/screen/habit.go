@@ -124,7 +124,11 @@ func (p *page) habitItem(lead string, item api.Item) {
 func (m *model) tidy(request api.Tidy) tea.Cmd {
 	return ask(m, api.TidyQueue, request, func(plan api.TidyPlan) tea.Cmd {
 		d := &dialog{m: m, title: text.Line(plan.Title), write: func(p *page) {
-			p.text("", "This would change "+text.Plural(len(plan.Steps), "task")+".")
+			if len(plan.Steps) == 0 {
+				p.text("", "There is nothing to do.")
+			} else {
+				p.text("", "This would change "+text.Plural(plan.Changes, "task")+".")
+			}
 			for _, step := range plan.Steps {
 				p.habitItem("  "+p.theme.Warn.Render(text.Fit(text.Line(step.Action), 11)), step.Item)
 			}
@@ -141,7 +145,10 @@ func (m *model) tidy(request api.Tidy) tea.Cmd {
 func (m *model) tidied(plan api.TidyPlan) tea.Cmd {
 	m.feed.status.due = true
 	if plan.Alert != "" {
-		return m.open(&dialog{m: m, title: text.Line(plan.Title), write: func(p *page) { p.text(p.theme.Warn, text.Line(plan.Alert)) }})
+		return m.open(&dialog{m: m, title: text.Line(plan.Title), write: func(p *page) {
+			p.text(p.theme.Warn, text.Line(plan.Alert))
+			p.list("Warnings", plan.Warnings...)
+		}})
 	}
-	return m.say(pane.Notice{Text: "Changed " + text.Plural(len(plan.Steps), "task") + "."})
+	return m.say(pane.Notice{Text: "Changed " + text.Plural(plan.Changes, "task") + "."})
 }

@@ -9,6 +9,7 @@ import (
 	tea "github.com/charmbracelet/bubbletea"
 
 	"taskwarden/loop/api"
+	"taskwarden/taskw/gtd"
 	"taskwarden/tui/internal/pane"
 	"taskwarden/tui/internal/text"
 	"taskwarden/tui/internal/triage"
@@ -32,7 +33,7 @@ func (m *model) walkLessons() tea.Cmd {
 			if lesson.UUID == "" {
 				return nil
 			}
-			return []triage.Option{
+			options := []triage.Option{
 				{Key: "a", Does: "accept into prompts", Send: func(ctx context.Context, _ []string) (api.Receipt, error) {
 					return api.AcceptLesson.Call(ctx, m.caller, api.Ref{ID: lesson.UUID})
 				}},
@@ -44,6 +45,10 @@ func (m *model) walkLessons() tea.Cmd {
 					},
 				},
 			}
+			if slices.Contains(lesson.Tags, gtd.TagAccepted) {
+				return options[1:]
+			}
+			return options
 		})
 	})
 }
@@ -129,6 +134,11 @@ func (w *itemWalk) send(option triage.Option, answers []string) tea.Cmd {
 				return w.m.say(w.said)
 			}
 			w.m.feed.status.due = true
+			if triage.Again(&w.items[0], receipt) {
+				w.said = pane.Notice{Text: receipt.Message}
+				w.show()
+				return nil
+			}
 			return w.advance(pane.Notice{Text: receipt.Message})
 		})
 	}

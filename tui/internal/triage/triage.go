@@ -69,6 +69,16 @@ func (d Desk) Options(item api.Item) []Option {
 	}
 }
 
+// Again reports whether the item is still to be triaged after an option's receipt,
+// as after a yes to a thought from the inbox. It then turns the item into a plain one.
+func Again(item *api.Item, receipt api.Receipt) bool {
+	if !item.YesNo || receipt.Task != item.UUID {
+		return false
+	}
+	item.YesNo, item.Note = false, ""
+	return true
+}
+
 // Snooze returns the option that hides a task until a date.
 func (d Desk) Snooze(id, key string, think bool) Option {
 	does := "snooze"

@@ -3,6 +3,7 @@ package cli
 import (
 	"bufio"
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"os"
@@ -22,7 +23,7 @@ type asker struct {
 }
 
 func newAsker(cmd *cobra.Command) *asker {
-	return &asker{cmd, bufio.NewReader(os.Stdin), term.IsTerminal(os.Stdin.Fd())}
+	return &asker{cmd, bufio.NewReader(cmd.InOrStdin()), term.IsTerminal(os.Stdin.Fd())}
 }
 
 func (a *asker) line(question string) (string, error) {
@@ -35,6 +36,15 @@ func (a *asker) line(question string) (string, error) {
 		err = nil
 	}
 	return strings.TrimSpace(strings.TrimPrefix(answer, "\ufeff")), err
+}
+
+// confirm takes anything but a yes, the end of the input too, as a no.
+func (a *asker) confirm(question string) (bool, error) {
+	answer, err := a.line(question + " [y/N] ")
+	if errors.Is(err, io.EOF) {
+		err = nil
+	}
+	return strings.EqualFold(answer, "y") || strings.EqualFold(answer, "yes"), err
 }
 
 // key returns one press, without waiting for enter.
