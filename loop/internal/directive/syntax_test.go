@@ -46,25 +46,25 @@ func sayings(all []Found) (said []string) {
 
 func TestSyntax(t *testing.T) {
 	for _, c := range []struct {
-		content, rest string
-		said          []string
+		name, content, rest string
+		said                []string
 	}{
-		{"a\n\t// @agent why?\nb\n", "a\nb\n", []string{"question why?"}},
-		{"##\t@agent!\tdo it  \n", "", []string{"action do it"}},
-		{"-- @agent\n-- one\n--   two\n--\n-- kept\n", "--\n-- kept\n", []string{"question one\n  two"}},
-		{"// @agent a\n// @agent! b\n// c\n", "", []string{"question a", "action b\nc"}},
-		{"// doc\n/// @agent a\n/// b\n// doc\n", "// doc\n// doc\n", []string{"question a\nb"}},
-		{"// @agent a\n/// doc\n", "/// doc\n", []string{"question a"}},
-		{"// @agent a\n  // deeper\n", "  // deeper\n", []string{"question a"}},
-		{"// @agent a\n//go:embed x\n", "//go:embed x\n", []string{"question a"}},
-		{"// @agent a\n// @agents too\n//  \n", "//  \n", []string{"question a\n@agents too"}},
-		{"<!-- @agent! a -->\n;;\u00a0@agent b\n", "", []string{"action a -->", "question b"}},
-		{"a\r\n// @agent x\n// @agent y", "a", []string{"question x", "question y"}},
-		{"\ufeff// @agent x", "\ufeff", []string{"question x"}},
+		{"question", "a\n\t// @agent why?\nb\n", "a\nb\n", []string{"question why?"}},
+		{"action with tabs", "##\t@agent!\tdo it  \n", "", []string{"action do it"}},
+		{"blank comment ends it", "-- @agent\n-- one\n--   two\n--\n-- kept\n", "--\n-- kept\n", []string{"question one\n  two"}},
+		{"another directive ends it", "// @agent a\n// @agent! b\n// c\n", "", []string{"question a", "action b\nc"}},
+		{"nested", "// doc\n/// @agent a\n/// b\n// doc\n", "// doc\n// doc\n", []string{"question a\nb"}},
+		{"longer prefix", "// @agent a\n/// doc\n", "/// doc\n", []string{"question a"}},
+		{"other indentation", "// @agent a\n  // deeper\n", "  // deeper\n", []string{"question a"}},
+		{"no whitespace", "// @agent a\n//go:embed x\n", "//go:embed x\n", []string{"question a"}},
+		{"not a directive, so continued", "// @agent a\n// @agents too\n//  \n", "//  \n", []string{"question a\n@agents too"}},
+		{"any punctuation and whitespace", "<!-- @agent! a -->\n;;\u00a0@agent b\n", "", []string{"action a -->", "question b"}},
+		{"no final newline", "a\r\n// @agent x\n// @agent y", "a", []string{"question x", "question y"}},
+		{"BOM", "\ufeff// @agent x", "\ufeff", []string{"question x"}},
 	} {
 		source := parse(t, c.content)
-		same(t, c.content, sayings(source.Found), c.said)
-		same(t, c.content, string(source.Code()), c.rest)
+		same(t, c.name, sayings(source.Found), c.said)
+		same(t, c.name, string(source.Code()), c.rest)
 	}
 	for _, line := range []string{"x() // @agent a", "# @agent", "// @agents", "Example: // @agent", "//@agent a", "// @agent!x", "// @agent: a", "// @Agent a", "// // @agent a", "@agent a"} {
 		same(t, line, sayings(parse(t, line+"\n").Found), nil)
