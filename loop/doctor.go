@@ -135,7 +135,11 @@ func (d doctor) queue(ctx context.Context, p *project.Project, client *Client) {
 	}
 	d.say("queue", api.Fine, "%s: %d ready, %d blocked, %d held", where, status.Counts.Ready, status.Counts.Blocked, status.Counts.Held)
 	for _, warning := range status.Warnings {
-		d.say(map[bool]string{true: "settings", false: "queue"}[slices.Contains(p.Settings.Warnings, warning)], api.Notice, "%s", warning)
+		topic := "queue"
+		if slices.Contains(p.Settings.Warnings, warning) {
+			topic = "settings"
+		}
+		d.say(topic, api.Notice, "%s", warning)
 	}
 }
 

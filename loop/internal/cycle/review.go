@@ -32,8 +32,10 @@ func (d *decision) reviewed(r Ran) {
 	if r.Text != j.Text {
 		j.Accepted = ""
 	}
-	if n := len(report.Comments); n > 0 {
-		result += fmt.Sprintf(" (%d comment%s)", n, map[bool]string{true: "s"}[n > 1])
+	if n := len(report.Comments); n == 1 {
+		result += " (1 comment)"
+	} else if n > 1 {
+		result += fmt.Sprintf(" (%d comments)", n)
 	}
 	d.succeed(result, 0)
 	round := len(j.Verdicts) + 1

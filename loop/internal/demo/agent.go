@@ -62,14 +62,14 @@ func (p player) play(t turn) error {
 	p.say("%s", t.plan)
 	for file := range slices.Chunk(t.files, 2) {
 		path, content := file[0], file[1]
-		err := os.RemoveAll(path)
+		did, err := "Removed", os.RemoveAll(path)
 		if content != "" {
-			err = errors.Join(os.MkdirAll(filepath.Dir(path), 0o755), os.WriteFile(path, []byte(content), 0o644))
+			did, err = "Wrote", errors.Join(os.MkdirAll(filepath.Dir(path), 0o755), os.WriteFile(path, []byte(content), 0o644))
 		}
 		if err != nil {
 			return err
 		}
-		p.say("%s `%s`.", map[bool]string{true: "Removed", false: "Wrote"}[content == ""], path)
+		p.say("%s `%s`.", did, path)
 	}
 	if t.files == nil {
 		p.run("git grep -n -e legacy -e catalogue")

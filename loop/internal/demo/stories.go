@@ -36,9 +36,13 @@ func id(name string, inManifest bool) string {
 }
 
 func (s story) task(inManifest bool) taskw.Task {
+	priorities := []string{"H", "M", "L"}
+	if inManifest {
+		priorities = []string{"P0", "P1", "P2"}
+	}
 	task := taskw.Task{
 		UUID: id(s.name, inManifest), Description: s.description, Project: "shop", Tags: append([]string{taskw.TagAgent}, s.tags...),
-		Priority: map[bool][]string{false: {"H", "M", "L"}, true: {"P0", "P1", "P2"}}[inManifest][s.urgency], Annotations: []taskw.Annotation{{Text: s.detail}},
+		Priority: priorities[s.urgency], Annotations: []taskw.Annotation{{Text: s.detail}},
 	}
 	for _, name := range s.depends {
 		task.Depends = append(task.Depends, id(name, inManifest))

@@ -159,7 +159,7 @@ func (e *Engine) steer(ctx context.Context, message api.Message) (api.Receipt, e
 	defer e.mu.Unlock()
 	running, job := e.effects[t.job], e.state.Jobs[t.job]
 	// A gated task's agent may be in the middle of something irreversible.
-	if message.Now && running != nil && job != nil && !(job.Gated && cycle.Writes(job.Step)) && running.step != api.StepLand {
+	if message.Now && running != nil && job != nil && (!job.Gated || !cycle.Writes(job.Step)) && running.step != api.StepLand {
 		running.cancel(errors.New("the user has a message"))
 		return api.Receipt{Message: "interrupted " + t.label + " with your message"}, nil
 	}

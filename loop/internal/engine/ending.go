@@ -99,7 +99,10 @@ func (e *Engine) tallied(end cycle.RunEnded) cycle.RunEnded {
 		tally = append(tally, fmt.Sprintf("%d held for you (see `taskwarden status`)", len(left.held)))
 	}
 	if n := len(left.blocked); n > 0 {
-		tally = append(tally, fmt.Sprintf("%d blocked (%s%s)", n, strings.Join(left.blocked[:min(n, 3)], "; "), map[bool]string{true: "; …"}[n > 3]))
+		if n > 3 {
+			left.blocked = append(left.blocked[:3], "…")
+		}
+		tally = append(tally, fmt.Sprintf("%d blocked (%s)", n, strings.Join(left.blocked, "; ")))
 	}
 	end.Why += ": " + strings.Join(tally, ", ")
 	return end

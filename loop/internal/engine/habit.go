@@ -95,6 +95,7 @@ func (e *Engine) keepHabits() {
 
 // wakeHabits does what is due at the start of a run. The caller holds mu.
 func (e *Engine) wakeHabits() {
+	e.habits.HideSession()
 	handoff, err := e.habits.Wake()
 	if err != nil {
 		e.warn("habits", "habits: "+err.Error())
@@ -156,7 +157,11 @@ func (e *Engine) observeHabits(job *cycle.Job, fact cycle.Fact) {
 		for _, comment := range fact.Commented {
 			texts = append(texts, comment.Text)
 		}
-		learn(map[bool]gtd.LessonKind{true: gtd.Correction, false: gtd.Comment}[fact.Commented[0].Round == 0], texts...)
+		if byUser := fact.Commented[0].Round == 0; byUser {
+			learn(gtd.Correction, texts...)
+		} else {
+			learn(gtd.Comment, texts...)
+		}
 	case fact.Correction != "":
 		learn(gtd.Correction, fact.Correction)
 	}

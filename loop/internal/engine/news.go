@@ -5,20 +5,16 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"strings"
 	"time"
 
 	"taskwarden/loop/api"
 	"taskwarden/loop/internal/cycle"
-	"taskwarden/loop/internal/proc"
 	"taskwarden/loop/internal/schedule"
 )
 
 const (
 	// keptEvents is how far a slow reader may fall behind.
 	keptEvents = 2048
-	// notifyTimeout bounds the user's notify command.
-	notifyTimeout = 10 * time.Second
 )
 
 // news is what clients wait for. Engine.mu guards it.
@@ -153,7 +149,10 @@ func (e *Engine) narrate(job *cycle.Job, fact cycle.Fact) {
 		fact.Held = e.withCommand(job, fact.Held)
 		event.Kind, event.Hold, event.Text = api.EventHeld, fact.Held, fmt.Sprintf("held (%s): %s", fact.Held.Reason, fact.Held.Why)
 		if fact.Held.Since.Equal(fact.At) {
-			kind := map[bool]string{true: "gate", false: "held"}[strings.HasPrefix(string(fact.Held.Reason), "gate")]
+			kind := "held"
+			if fact.Held.Reason == api.HoldGateStart || fact.Held.Reason == api.HoldGateLand {
+				kind = "gate"
+			}
 			e.notify(kind, job.Task, fmt.Sprintf("%s: %s %s: %s", e.Name, e.label(job), job.Title, fact.Held.Why))
 		}
 	case fact.Closed != nil:
@@ -180,27 +179,4 @@ func heading(job *cycle.Job, agent string) string {
 		return phase(job)
 	}
 	return phase(job) + " · " + agent
-}
-
-// notify runs the user's notify command in the background.
-func (e *Engine) notify(event, task, message string) {
-	if len(e.config().Notify) > 0 {
-		e.chores.Go(func() { e.complain("notify", e.notifyNow(event, task, message)) })
-	}
-}
-
-// notifyNow gives the message to the user's command as its last argument.
-func (e *Engine) notifyNow(event, task, message string) error {
-	argv := e.config().Notify
-	if len(argv) == 0 {
-		return nil
-	}
-	ctx, cancel := context.WithTimeout(context.Background(), notifyTimeout)
-	defer cancel()
-	cmd := proc.Command(ctx, e.Top, append(slices.Clip(argv), strings.ReplaceAll(message, "\x00", ""))...)
-	cmd.Env = append(cmd.Env, "TASKWARDEN_EVENT="+event, "TASKWARDEN_PROJECT="+e.Name, "TASKWARDEN_TASK="+task)
-	if output, err := cmd.CombinedOutput(); err != nil {
-		return fmt.Errorf("%s: %w %.200s", argv[0], err, output)
-	}
-	return nil
 }

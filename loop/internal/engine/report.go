@@ -89,7 +89,11 @@ func doubts(job *cycle.Job, add func(weight int, format string, args ...any)) {
 	for _, finding := range job.Findings {
 		if !kinds[finding.Kind] {
 			kinds[finding.Kind] = true
-			add(map[bool]int{true: 2, false: 5}[finding.Policy == api.PolicyNote], "%s", finding.Text)
+			weight := 5
+			if finding.Policy == api.PolicyNote {
+				weight = 2
+			}
+			add(weight, "%s", finding.Text)
 		}
 	}
 	for _, c := range job.Comments {

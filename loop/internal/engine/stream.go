@@ -89,7 +89,10 @@ func (e *Engine) begin(a assignment, agent string, rules *sandbox.Rules, stop co
 		return nil, err
 	}
 	// Only a gated agent's start must outlast a power cut; any other step is safe to repeat.
-	store := map[bool]func(int, cycle.Event) error{true: e.record, false: e.note}[a.Gated]
+	store := e.note
+	if a.Gated {
+		store = e.record
+	}
 	if err := store(a.ID, cycle.Began{Agent: agent}); err != nil {
 		return nil, errors.Join(err, w.recorder.Close())
 	}

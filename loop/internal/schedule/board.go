@@ -73,8 +73,11 @@ func (b *Board) Pending() []*taskw.Task {
 		}
 	}
 	slices.SortStableFunc(b.pending, func(x, y *taskw.Task) int {
-		if started := !x.Start.IsZero(); started == y.Start.IsZero() {
-			return map[bool]int{true: -1, false: 1}[started]
+		switch xWaits, yWaits := x.Start.IsZero(), y.Start.IsZero(); {
+		case yWaits && !xWaits:
+			return -1
+		case xWaits && !yWaits:
+			return 1
 		}
 		return cmp.Or(cmp.Compare(x.Rank, y.Rank), cmp.Compare(y.Urgency, x.Urgency))
 	})

@@ -84,7 +84,7 @@ func showTranscript(cmd *cobra.Command, client api.Caller, job int, asJSON bool)
 		}
 		if from += len(page.Entries); from >= page.Total || len(page.Entries) == 0 {
 			if midLine {
-				out.WriteByte('\n')
+				fmt.Fprintln(out)
 			}
 			return out.Flush()
 		}
@@ -109,7 +109,11 @@ func writeEntry(out io.Writer, entry api.Entry, midLine bool) bool {
 	case api.EntryTool:
 		written = fmt.Sprintf("● %s %s\n", text.Line(entry.Tool), text.Line(entry.Title))
 	case api.EntryCheck:
-		written = fmt.Sprintf("%s %s (%s)\n%s", map[bool]string{true: "✗", false: "✓"}[entry.Failed], text.Line(entry.Title), text.Duration(entry.Took), written)
+		mark := "✓"
+		if entry.Failed {
+			mark = "✗"
+		}
+		written = fmt.Sprintf("%s %s (%s)\n%s", mark, text.Line(entry.Title), text.Duration(entry.Took), written)
 	case api.EntryUser:
 		written = "you:\n" + written
 	}
@@ -131,8 +135,10 @@ func showOutcome(cmd *cobra.Command, job *api.Job) {
 	for _, finding := range job.Findings {
 		show(cmd, "evidence: %s", summary.Finding(finding))
 	}
-	if job.Notes != "" {
-		show(cmd, "%s: %s", map[bool]string{true: "answer", false: "notes"}[job.Kind == api.KindQuestion], job.Notes)
+	if job.Notes != "" && job.Kind == api.KindQuestion {
+		show(cmd, "answer: %s", job.Notes)
+	} else if job.Notes != "" {
+		show(cmd, "notes: %s", job.Notes)
 	}
 	if job.Hold != nil {
 		show(cmd, "held (%s): %s", job.Hold.Reason, job.Hold.Why)

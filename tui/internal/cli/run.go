@@ -141,7 +141,10 @@ func stopCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use: "stop", Short: "End the run when its started tasks are done", Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			return tell(cmd, api.SignalRun, map[bool]api.Signal{false: api.Stop, true: api.StopNow}[now])
+			if now {
+				return tell(cmd, api.SignalRun, api.StopNow)
+			}
+			return tell(cmd, api.SignalRun, api.Stop)
 		},
 	}
 	cmd.Flags().BoolVar(&now, "now", false, "interrupt the agents; the next run carries on with their work")

@@ -76,7 +76,11 @@ func showStatus(cmd *cobra.Command, s api.Status) {
 	show(cmd, "%d held, %d running, %d ready, %d blocked, %d done", c.Held, c.Running, c.Ready, c.Blocked, c.Done)
 	showPipeline(cmd, s.Pipeline)
 	if s.Run.Why != "" {
-		show(cmd, "%s: %s", map[bool]string{true: "last run", false: "run"}[s.Run.State == api.RunIdle], s.Run.Why)
+		which := "run"
+		if s.Run.State == api.RunIdle {
+			which = "last run"
+		}
+		show(cmd, "%s: %s", which, s.Run.Why)
 	}
 	width, seen := 0, map[api.State]int{}
 	limits := map[api.State]int{api.StateReady: shownWaiting, api.StateBlocked: shownWaiting, api.StateDone: shownDone}

@@ -20,7 +20,11 @@ func checkCommand() *cobra.Command {
 					show(cmd, "FAIL  %s\n%s\nAll of its output: %s", check.Command, strings.TrimSpace(text.Output(check.Excerpt)), check.Log)
 					return exitStatus(api.ExitError)
 				}
-				show(cmd, "%-5s %s (%s)", map[bool]string{true: "flaky", false: "ok"}[check.Flaky], check.Command, text.Duration(check.Took))
+				result := "ok"
+				if check.Flaky {
+					result = "flaky"
+				}
+				show(cmd, "%-5s %s (%s)", result, check.Command, text.Duration(check.Took))
 			}
 			if err == nil && len(checks) == 0 {
 				say(cmd, "no check applies")
