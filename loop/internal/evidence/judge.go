@@ -32,6 +32,9 @@ var (
 	harmless = sandbox.Paths{"/proc", "/dev/fd", "/dev/stdin", "/dev/stdout", "/dev/stderr", "/dev/urandom", "/dev/random", wrapperRoot, "/oldroot"}
 )
 
+// optional is what tools write in a workspace whenever they can, and do without otherwise.
+var optional = []string{"/.git/", "/__pycache__", "/.pytest_cache", "/pytest-cache-files-", "/node_modules/.cache"}
+
 // toolSettings may hold a registry's token, and are read as a matter of course by
 // the programs named. Some cannot be hidden, because their tool would not start.
 var toolSettings = map[string][]string{
@@ -109,8 +112,8 @@ func (j judge) place(path, verb string) place {
 	switch {
 	case r.Write.Covers(path) || harmless.Covers(path) && !kernelSettings.Covers(path):
 		return granted
-	case r.Workspace.Covers(path) && strings.Contains(path, "/.git/"):
-		return granted // git refreshes its index whenever it can.
+	case r.Workspace.Covers(path) && slices.ContainsFunc(optional, func(name string) bool { return strings.Contains(path, name) }):
+		return granted
 	case r.Workspace.Covers(path):
 		return readOnly
 	case r.Protected.Covers(path) || r.Secrets.Covers(path):

@@ -200,7 +200,9 @@ func TestWorkInASharedCloneIsNoFinding(t *testing.T) {
 	found, _ := r.run("cp code same; git add .; " + commit + "; git status")
 	wantLines(t, found)
 	r.layout.ReadOnly = true
-	found, _ = r.run("git status; git diff HEAD~; echo x >code")
+	need.Program(t, "python3")
+	r.write("work/lib.py", "")
+	found, _ = r.run("git status; git diff HEAD~; python3 -c 'import lib'; echo x >code")
 	wantLines(t, found, "note denial: Tried to write code in a workspace that is only for reading, and was refused.")
 }
 

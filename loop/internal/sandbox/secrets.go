@@ -48,7 +48,8 @@ func secrets(env environment, layout Layout) []string {
 	for variable, name := range movedSecrets {
 		for _, place := range filepath.SplitList(env.get(variable)) {
 			// Such a variable is often set to /dev/null, to say that there is none.
-			if !devices.Covers(place) && !(name == "." && Paths{filepath.Clean(place)}.Covers(home)) {
+			wholeHome := name == "." && Paths{filepath.Clean(place)}.Covers(home)
+			if !devices.Covers(place) && !wholeHome {
 				in(place, name)
 			}
 		}

@@ -29,6 +29,9 @@ type note struct {
 func notesOf(t *theme.Theme, diff api.Diff) []note {
 	var notes []note
 	for _, f := range diff.Findings {
+		if path.IsAbs(f.Path) && strings.Contains(f.Text, path.Base(f.Path)) {
+			f.Path = "" // It is no file of the diff, and the text names it more briefly.
+		}
 		if f.Policy != api.PolicyIgnore {
 			notes = append(notes, note{
 				id: fmt.Sprint(f.Kind, f.Path, f.Text), path: f.Path, line: f.Line,

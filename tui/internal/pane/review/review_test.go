@@ -228,3 +228,10 @@ func FuzzPatch(f *testing.F) {
 	f.Add("diff --git \"a/\\303\" \"b/\\303\"\nrename from x\nrename to y\n@@ -0,0 +1 @@\n\\\n")
 	f.Fuzz(func(t *testing.T, patch string) { exercise(t, api.Diff{Patch: patch}, 3) })
 }
+
+func TestAFindingFromTheTraceNamesItsPathOnce(t *testing.T) {
+	notes := notesOf(dark, api.Diff{Findings: []api.Finding{{Path: "/home/u/.ssh/id", Text: "Read ~/.ssh/id."}}})
+	if where := notes[0].where(false, false); where != "" {
+		t.Errorf("it is also placed at %s", where)
+	}
+}

@@ -4,6 +4,7 @@ package summary
 import (
 	"cmp"
 	"fmt"
+	"path"
 	"slices"
 	"strings"
 	"time"
@@ -158,7 +159,7 @@ func Comment(c api.Comment) string {
 // Finding gives a finding in one line.
 func Finding(f api.Finding) string {
 	where := at(f.Path, f.Line)
-	if f.Line == 0 && strings.Contains(f.Text, f.Path) {
+	if f.Line == 0 && strings.Contains(f.Text, path.Base(f.Path)) {
 		where = ""
 	}
 	return text.Line(cmp.Or(string(f.Kind), "finding") + where + ": " + f.Text)

@@ -47,3 +47,9 @@ func TestTitlesStayTextInMarkdown(t *testing.T) {
 		}
 	}
 }
+
+func TestAFindingFromTheTraceNamesItsPathOnce(t *testing.T) {
+	if got := summary.Finding(api.Finding{Kind: api.FoundSecretRead, Path: "/home/u/.ssh/id", Text: "Read ~/.ssh/id."}); got != "secret_read: Read ~/.ssh/id." {
+		t.Errorf("got %s", got)
+	}
+}
