@@ -17,6 +17,7 @@ func BenchmarkOneTask(b *testing.B) {
 	if err := exec.Command("git", "init", h.env.Top).Run(); err != nil {
 		b.Fatal(err)
 	}
+	h.env.Exclude = func(pattern string) error { return replaceFile(h.env.Top+"/.git/info/exclude", []byte(pattern)) }
 	tasks := make([]taskw.Task, 1000)
 	for i := range tasks {
 		tasks[i] = taskw.Task{UUID: fmt.Sprint(i), Description: "Round totals", Project: "shop", Status: taskw.Pending, Tags: []string{taskw.TagAgent}, Entry: time.Now()}

@@ -80,8 +80,16 @@ func (h *Habits) refocus(uuid string, latest ...Focus) error {
 
 var sessionPattern = regexp.MustCompile(`^\s*(?:\[[\d :-]+\] Focus: .*(?:\n(?:Last action|Open loops|Blockers):.*)*)?\s*$`)
 
-// claimSessionFile hides the file from git, unless it is one of the user's own.
-func (h *Habits) claimSessionFile() (string, error) {
+// HideSession has git ignore ops/session_state.md. Call it before a workspace copies the
+// ignore rules, so that no agent's file of that name is committed. It starts no program.
+func (h *Habits) HideSession() {
+	if h.env.Settings().SessionState {
+		_, _ = h.hideSessionFile() // Focus says what is wrong.
+	}
+}
+
+// hideSessionFile returns the file's path, unless it is one of the user's own.
+func (h *Habits) hideSessionFile() (string, error) {
 	path, err := h.inCheckout(sessionFile)
 	if err != nil {
 		return "", err
@@ -96,23 +104,31 @@ func (h *Habits) claimSessionFile() (string, error) {
 	if !sessionPattern.MatchString(decode(text)) {
 		return "", errors.New("it holds other text")
 	}
-	tracked, err := run(context.Background(), time.Minute, h.env.Top, "git", "ls-files", "--", sessionFile)
-	if err != nil {
-		return "", fmt.Errorf("git ls-files: %w", err)
+	if h.env.Exclude != nil {
+		err = h.env.Exclude("/" + sessionFile)
 	}
-	if tracked != "" {
+	return path, err
+}
+
+// claimSessionFile returns the file's path if writing to it cannot show in git status.
+func (h *Habits) claimSessionFile() (string, error) {
+	path, err := h.hideSessionFile()
+	if err != nil {
+		return "", err
+	}
+	git := func(args ...string) (string, error) {
+		return run(context.Background(), time.Minute, h.env.Top, "git", append(args, "--", sessionFile)...)
+	}
+	if _, err := git("check-ignore", "--quiet"); err == nil {
+		return path, nil
+	}
+	switch tracked, err := git("ls-files"); {
+	case err != nil:
+		return "", fmt.Errorf("git ls-files: %w", err)
+	case tracked != "":
 		return "", errors.New("git tracks it, so it would show as changed (`git rm --cached` ends that)")
 	}
-	if h.env.Exclude != nil {
-		if err := h.env.Exclude("/" + sessionFile); err != nil {
-			return "", err
-		}
-		// A "!" pattern in a .gitignore outranks info/exclude.
-		if _, err := run(context.Background(), time.Minute, h.env.Top, "git", "check-ignore", "--quiet", "--", sessionFile); err != nil {
-			return "", errors.New("a .gitignore takes it back in with a \"!\" pattern, so it would show in git status")
-		}
-	}
-	return path, nil
+	return "", errors.New(`a .gitignore takes it back in with a "!" pattern, so it would show in git status`)
 }
 
 func (h *Habits) sessionState(open []Focus) string {

@@ -23,6 +23,8 @@ func TestSessionStateFollowsTheWork(t *testing.T) {
 	s.env.Exclude = func(pattern string) error {
 		return replaceFile(filepath.Join(s.env.Top, ".git/info/exclude"), []byte(pattern))
 	}
+	s.HideSession()
+	equal(t, "ignored before any work", s.run("git", "check-ignore", sessionFile), sessionFile)
 	s.moveTo("Asia/Kolkata", "2026-03-10 23:59")
 	s.must(s.Focus(Focus{Task: coupons, LastAction: "held", Blockers: []string{"a gate"}}))
 	s.must(s.Focus(Focus{Task: round, LastAction: "checks passed", OpenLoops: []string{"review"}}))

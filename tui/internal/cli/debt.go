@@ -71,9 +71,7 @@ func showDebt(cmd *cobra.Command, asJSON bool) error {
 	if err != nil {
 		return err
 	}
-	for _, warning := range debt.Warnings {
-		say(cmd, "warning: %s", warning)
-	}
+	sayWarnings(cmd, debt.Warnings)
 	if asJSON {
 		return printJSON(cmd, debt)
 	}

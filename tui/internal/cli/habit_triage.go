@@ -38,11 +38,11 @@ func triageCommand() *cobra.Command {
 	flags := cmd.Flags()
 	flags.BoolVar(&stale, "stale", false, "sort out the old tasks, and so open the stale gate")
 	flags.BoolVar(&lower, "lower", false, "with --stale: lower high priorities at once, in place of a due date")
-	flags.StringVar(&decision.Project, "project", "", "the project that the work goes to (default: this one)")
-	flags.StringArrayVar(&decision.Steps, "step", nil, "a step of the project; give it once for each, in order")
-	flags.StringVar(&decision.Who, "who", "", "whom it is delegated to")
-	flags.StringVar(&decision.What, "what", "", "what they will do (default: the item's text)")
-	flags.StringVar(&until, "until", "", "when to follow up (default: in a week)")
+	flags.StringVar(&decision.Project, "project", "", "the `PROJECT` that the work goes to (default: this one)")
+	flags.StringArrayVar(&decision.Steps, "step", nil, "a `STEP` of the project; give it once for each, in order")
+	flags.StringVar(&decision.Who, "who", "", "the `PERSON` that it is delegated to")
+	flags.StringVar(&decision.What, "what", "", "the `TEXT` of what they will do (default: the item's text)")
+	flags.StringVar(&until, "until", "", "the `DATE` to follow up on (default: in a week)")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		deciding := slices.ContainsFunc([]string{"project", "step", "who", "what", "until"}, flags.Changed)
 		switch {
