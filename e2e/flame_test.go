@@ -73,10 +73,14 @@ func TestTraceEndsAsItsCommand(t *testing.T) {
 	mentions(t, p.tw(1, "trace", "-o", "none/io.zst", "--", "touch", "ran").stderr, "none/io.zst", "-o")
 	mentions(t, p.tw(2, "trace", "--errors", "--", "touch", "ran").stderr, "taskwarden flame")
 	mentions(t, p.tw(2, "trace", "--live", "--", "touch", "ran").stderr, "needs a terminal")
+	mentions(t, p.tw(1, "trace", "-o", "README.md", "--", "touch", "ran").stderr, "README.md exists and is not a recording", "-o")
 	same(t, "the command ran", p.exists("ran"), false)
 	mentions(t, p.tw(2, "trace").stderr, "name a command")
 	mentions(t, p.tw(1, "trace", "-o", "/dev/full", "--", "true").stderr, "incomplete", "no space")
 	p.tw(137, "trace", "--", "sh", "-c", "kill -9 $$")
+	mentions(t, p.tw(0, "trace", "-o", "-a b.zst", "--", "true").stderr, "taskwarden flame './-a b.zst'")
+	same(t, "with tracing off", p.output("sh", "-c", "TASKWARDEN_TRACE=off taskwarden trace true 2>&1 && taskwarden flame taskwarden-io.zst 2>&1"),
+		"TASKWARDEN_TRACE=off has turned tracing off.\nRecorded nothing.\ntaskwarden-io.zst holds no calls: TASKWARDEN_TRACE=off had turned tracing off.")
 	same(t, "with -q", p.tw(0, "trace", "-q", "--", "true").all(), "")
 	same(t, "under nohup", p.output("nohup", "taskwarden", "trace", "sh", "-c", "kill -HUP $$; echo alive"), "alive")
 
@@ -118,10 +122,13 @@ func TestFlameExportsAndRefuses(t *testing.T) {
 		same(t, name+" starts with "+start, strings.HasPrefix(p.read(name), start), true)
 	}
 
+	mentions(t, p.output("sh", "-c", "cat io.zst io.zst | taskwarden flame -"), "total.go;read 80")
+
 	recording := p.read("io.zst")
 	for want, args := range map[string][]string{
 		"one recording": {"again.zst"}, "count, time and bytes": {"--by", "size"}, "tui, folded": {"--format", "png"},
-		"needs a terminal": {"--format", "tui"}, "regular expression": {"--path", "*.go"}, "would overwrite": {"-o", "./io.zst"},
+		"needs a terminal": {"--format", "tui"}, "regular expression": {"--path", "*.go"}, "would overwrite": {"-o", "./io.zst", "--format", "svg"},
+		"no .png files": {"-o", "a.PNG"},
 	} {
 		mentions(t, p.tw(2, append([]string{"flame", "io.zst"}, args...)...).stderr, want)
 	}
@@ -262,6 +269,14 @@ func BenchmarkTargetMillionPathGraphs(b *testing.B) {
 		must(b, recorder.Write(bucket))
 	}
 	must(b, recorder.Close())
+	peak := func() int64 {
+		status, err := os.ReadFile("/proc/" + strings.TrimSpace(p.read("pid")) + "/status")
+		must(b, err)
+		kibibytes, err := strconv.ParseInt(regexp.MustCompile(`VmHWM:\s*(\d+)`).FindStringSubmatch(string(status))[1], 10, 64)
+		must(b, err)
+		return kibibytes
+	}
+	p.write("flood.sh", fmt.Sprintf("seq -f node_modules/package/lib/file%%.0f.js %d | xargs rm -f", paths))
 	report := func(format string, kibibytes int64) {
 		megabytes := float64(kibibytes<<10) / 1e6
 		if b.ReportMetric(megabytes, format+"-MB"); megabytes > target {
@@ -277,10 +292,13 @@ func BenchmarkTargetMillionPathGraphs(b *testing.B) {
 		term := p.terminal(120, 30, `sh -c 'echo $$ >pid; exec taskwarden flame io.zst'`)
 		term.shows("1.0M calls", "(other)")
 		term.afterKeys("b t", "85%")
-		status, err := os.ReadFile("/proc/" + strings.TrimSpace(p.read("pid")) + "/status")
-		must(b, err)
-		peak, err := strconv.ParseInt(regexp.MustCompile(`VmHWM:\s*(\d+)`).FindStringSubmatch(string(status))[1], 10, 64)
-		must(b, err)
-		report("tui", peak)
+		report("tui", peak())
+
+		// Removals count as changes, for which the graph has the most room.
+		need.Root(b)
+		term = p.terminal(120, 30, `sh -c 'echo $$ >pid; exec taskwarden trace --live -o live.zst sh flood.sh'`)
+		term.shows("exit 0", "(other)")
+		term.afterKeys("b t", "share")
+		report("live", peak())
 	}
 }

@@ -63,7 +63,11 @@ func loadProbe(helper string) (*bpf.Probe, error) {
 	if _, err := os.Stat(helper); err != nil {
 		return nil, errors.New("eBPF needs a privileged helper: run `taskwarden trace setup` once")
 	}
-	if probe, err = bpf.LoadThrough(helper); err != nil {
+	probe, err = bpf.LoadThrough(helper)
+	if errors.Is(err, os.ErrPermission) {
+		return nil, fmt.Errorf("this user may not run eBPF's helper %s: join its group, or run `taskwarden trace setup`", helper)
+	}
+	if err != nil {
 		return nil, fmt.Errorf("eBPF's helper failed, which `taskwarden trace setup` may mend: %w", err)
 	}
 	return probe, nil

@@ -6,6 +6,8 @@ import "slices"
 const (
 	sampleSize  = 128
 	batchWeight = 2048
+	// A batch that gets past fewSamples takes all its room at once.
+	fewSamples = 256
 	// Past mostBatches, which a sink that keeps up never sees, the oldest are folded.
 	mostBatches = 40
 	// Taking few at a time keeps the rest under that limit.
@@ -50,6 +52,8 @@ func (f *feed) makeRoom(text int) {
 	if f.weight >= batchWeight {
 		f.closeBatch()
 		f.open.Samples = make([]Sample, 0, batchWeight)
+	} else if len(f.open.Samples) == fewSamples {
+		f.open.Samples = slices.Grow(f.open.Samples, batchWeight-fewSamples)
 	}
 	f.weight += 1 + text/sampleSize
 }
@@ -81,7 +85,12 @@ func (f *feed) fold(batch Profile) {
 // take returns at least one batch, oldest first, and more than one if any are left.
 func (f *feed) take(all bool) (batches []Profile) {
 	if f.backlog != nil {
-		batches, f.backlog = append(batches, f.backlog.Profile()), nil
+		// Page by page, since a copy of all would double it.
+		batches = append(batches, f.backlog.sum)
+		for _, page := range f.backlog.samples.pages {
+			batches = append(batches, Profile{Samples: page})
+		}
+		f.backlog = nil
 	}
 	count := len(f.closed)
 	if count >= batchesPerTake && !all {

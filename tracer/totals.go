@@ -16,6 +16,7 @@ var (
 	// Past those a sample loses its path, then its process, then its syscall.
 	roomForProcesses = totalsRoom{190_000, 21 << 20}
 	roomForSyscalls  = totalsRoom{195_000, 22 << 20}
+	unbounded        = totalsRoom{}
 	roomForEvents    = totalsRoom{50_000, 8 << 20}
 )
 
@@ -32,6 +33,10 @@ var totalsSeed = maphash.MakeSeed()
 //
 // The zero value is empty. It is safe for concurrent use.
 type Totals struct {
+	// Small, if set before the first Add, leaves a quarter of that room for keys:
+	// for totals that are copied and drawn several times a second.
+	Small bool
+
 	mu sync.Mutex
 	// sum holds all but the samples.
 	sum     Profile
@@ -100,7 +105,14 @@ func (t *Totals) totalFor(key Key) *Sample {
 		return total
 	}
 	key.Syscall, key.Errno = foldedName, 0
-	return t.find(key, totalsRoom{t.samples.size + 1, t.keyText + 3*len(foldedName)})
+	return t.find(key, unbounded)
+}
+
+func (t *Totals) scale() int {
+	if t.Small {
+		return 4
+	}
+	return 1
 }
 
 // find returns the key's sample, or nil if it is new and there is no room for it.
@@ -116,7 +128,7 @@ func (t *Totals) find(key Key, room totalsRoom) *Sample {
 		}
 	}
 	text := t.keyText + len(key.Comm) + len(key.Path) + len(key.Syscall) + len(key.Target)
-	if !room.holds(t.samples.size, text) {
+	if scale := t.scale(); room != unbounded && !room.holds(scale*t.samples.size, scale*text) {
 		return nil
 	}
 	if t.places == nil {

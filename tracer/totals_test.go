@@ -51,6 +51,14 @@ func TestTotalsFoldAFloodOfPathsAndStillSeeAWrite(t *testing.T) {
 	}
 }
 
+func TestSmallTotalsFoldSooner(t *testing.T) {
+	totals := Totals{Small: true}
+	totals.Add(distinctPaths(0, 40_000))
+	if got := totals.Profile().Samples; len(got) != 37_501 || got[37_500].Kind != Other || countCalls(got) != 40_000 {
+		t.Errorf("%d calls in %d samples", countCalls(got), len(got))
+	}
+}
+
 func TestTotalsCountEveryCallWhateverFloodsThem(t *testing.T) {
 	long := strings.Repeat("x", 4000)
 	for name, flood := range map[string]struct {

@@ -111,6 +111,9 @@ func TestWithoutAWorkingHelperTheFallbackSaysWhy(t *testing.T) {
 		"no new privileges": {
 			func(t *testing.T, h home) { h.installHelper(t, granted) }, []string{"setpriv", "--no-new-privs"}, "lacks CAP_BPF",
 		},
+		"another group": {func(t *testing.T, h home) {
+			check(t, os.Chown(h.installHelper(t, "").file("helper"), 0, otherUser))
+		}, nil, "join its group"},
 		"another program": {func(t *testing.T, h home) { check(t, os.Symlink("/bin/true", h.file("helper"))) }, nil, "no answer"},
 		"another version": {func(t *testing.T, h home) {
 			check(t, os.WriteFile(h.file("helper"), []byte("#!/bin/sh\nprintf 'taskwarden-trace 0 old' >&0\n"), 0o755))

@@ -181,7 +181,23 @@ func BenchmarkTargetMillionPaths(b *testing.B) {
 	// A program that adds the batches up, as a live view does.
 	seen := call(b, command(dir, caller(b), "-brief", workload(b), "distinct", strconv.Itoa(paths)))[0]
 	allCounted(seen.Profile)
-	aimAt(b, 150, peakMB(b, seen.Status), "MB-totals")
+	atMost(b, 150, peakMB(b, seen.Status), "MB-totals")
+}
+
+// A supervisor opens the tracer before the screen's first frame.
+func BenchmarkTargetOpen(b *testing.B) {
+	need.Root(b)
+	var opens, loads []float64
+	for range 5 {
+		began := time.Now()
+		kernel := tracer.Open()
+		opens = append(opens, time.Since(began).Seconds()*1000)
+		<-kernel.Ready()
+		loads = append(loads, time.Since(began).Seconds()*1000)
+		check(b, kernel.Close())
+	}
+	b.ReportMetric(median(loads), "ready-ms")
+	atMost(b, 1, median(opens), "open-ms")
 }
 
 // A session begins and ends about six times a task.

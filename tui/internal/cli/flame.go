@@ -54,7 +54,11 @@ func flameCommand() *cobra.Command {
 				return err
 			}
 			collectEarly()
-			profile, err := readProfile(args[0])
+			input := args[0]
+			if input == "-" {
+				input = "/dev/stdin"
+			}
+			profile, err := readProfile(input)
 			if err != nil {
 				return err
 			}
@@ -62,11 +66,11 @@ func flameCommand() *cobra.Command {
 				return showFlame(cmd.Context(), profile, view)
 			}
 			view.Graph.Workspace = "" // a file is read in other folders
-			warnOfGaps(cmd, args[0], profile, view.Graph)
+			warnOfGaps(cmd, input, profile, view.Graph)
 			if output == "" || output == "-" {
 				return flame.Write(cmd.OutOrStdout(), chosen, profile, view.Graph)
 			}
-			if sameFile(args[0], output) {
+			if sameFile(input, output) {
 				return usageError("-o %s would overwrite the recording; name another file", output)
 			}
 			file, err := os.Create(output)
@@ -130,13 +134,18 @@ func (g *graphFlags) view(name string) (flameview.Options, error) {
 
 var flameEndings = map[string]flame.Format{".svg": flame.SVG, ".json": flame.JSON, ".pprof": flame.Pprof, ".gz": flame.Pprof}
 
+// foreignEndings promise a kind of file that folded stacks are not.
+var foreignEndings = []string{".png", ".jpg", ".jpeg", ".gif", ".pdf", ".html", ".htm", ".csv", ".zst"}
+
 func flameFormat(typed, output string) (flame.Format, error) {
 	format, toFile := flame.Format(strings.ToLower(typed)), output != "" && output != "-"
-	switch {
+	switch ending := strings.ToLower(filepath.Ext(output)); {
+	case format == "" && slices.Contains(foreignEndings, ending):
+		return "", usageError("flame writes no %s files; end the name in .svg, .json, .pprof or .txt, or give --format", ending)
 	case format == "" && output == "" && onTerminal():
 		return interactiveFlame, nil
 	case format == "":
-		return cmp.Or(flameEndings[strings.ToLower(filepath.Ext(output))], flame.Folded), nil
+		return cmp.Or(flameEndings[ending], flame.Folded), nil
 	case format == interactiveFlame && (toFile || !onTerminal()):
 		return "", usageError("--format tui needs a terminal, and no -o; for a file, use --format folded, svg, pprof or json")
 	case format == flame.Pprof && !toFile && term.IsTerminal(os.Stdout.Fd()):
@@ -173,7 +182,11 @@ func warnOfGaps(cmd *cobra.Command, name string, profile tracer.Profile, options
 		say(cmd, "The tracer lost %s.", describeLosses(profile.Lost))
 	}
 	switch total := flame.Total(profile, options); {
-	case total.Count == 0 && len(profile.Samples) > 0:
+	case profile.Mode == tracer.Off:
+		say(cmd, "%s holds no calls: TASKWARDEN_TRACE=off had turned tracing off.", text.Line(name))
+	case len(profile.Samples) == 0:
+		say(cmd, "%s holds no calls.", text.Line(name))
+	case total.Count == 0:
 		say(cmd, "No call passes the filters.")
 	case options.By == flame.Time && total.Waited > 0:
 		say(cmd, "Left out %s of waiting on pipes, sockets and terminals; --waits counts it.", text.Duration(total.Waited))

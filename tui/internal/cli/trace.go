@@ -206,7 +206,7 @@ func (t *trace) finish(cmd *cobra.Command, runErr error, quiet bool) error {
 	}
 	sum := t.sum.Profile()
 	if !quiet && failure == nil {
-		say(cmd, "%s\nSee them with: taskwarden flame %s", t.summary(sum), text.Line(t.output))
+		say(cmd, "%s", t.summary(sum))
 	}
 	if sum.Lost.Total() > 0 {
 		say(cmd, "The tracer lost %s.", describeLosses(sum.Lost))
@@ -221,10 +221,17 @@ func (t *trace) finish(cmd *cobra.Command, runErr error, quiet bool) error {
 }
 
 func (t *trace) summary(sum tracer.Profile) string {
-	calls := text.Plural(int(t.total.Count), "call")
-	if sum.Mode != tracer.EBPF {
-		return fmt.Sprintf("Recorded about %s and %s (%s).", calls, text.Bytes(t.total.Bytes), sum.Mode)
+	calls, file := text.Plural(int(t.total.Count), "call"), t.output
+	if strings.HasPrefix(file, "-") {
+		file = "./" + file
+	}
+	hint := "\nSee them with: " + text.Line(asShellLine([]string{"taskwarden", "flame", file}))
+	switch sum.Mode {
+	case tracer.Off:
+		return "Recorded nothing."
+	case tracer.Proc:
+		return fmt.Sprintf("Recorded about %s and %s (%s).", calls, text.Bytes(t.total.Bytes), sum.Mode) + hint
 	}
 	return fmt.Sprintf("Recorded %s (%s): %d failed, %s, %s of I/O, %s of waiting, %d lost.", calls, sum.Mode,
-		t.total.Failed, text.Bytes(t.total.Bytes), text.Duration(t.total.Time), text.Duration(t.total.Waited), sum.Lost.Total())
+		t.total.Failed, text.Bytes(t.total.Bytes), text.Duration(t.total.Time), text.Duration(t.total.Waited), sum.Lost.Total()) + hint
 }

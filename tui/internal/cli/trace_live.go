@@ -8,6 +8,7 @@ import (
 	"io"
 	"os"
 	"os/signal"
+	"runtime/debug"
 	"sync"
 	"syscall"
 	"time"
@@ -22,6 +23,8 @@ import (
 // runLive runs the command under the flame graph. The view has the terminal, so
 // the command gets no input, and its output waits until the view closes.
 func (t *trace) runLive(cmd *cobra.Command, view flameview.Options) error {
+	// Any lower, and collecting takes the time that the tracer's reader needs.
+	debug.SetGCPercent(40)
 	live := flameview.NewLive(func() {
 		select {
 		case t.signals <- syscall.SIGINT:

@@ -11,7 +11,7 @@ import (
 )
 
 // The view of the last seconds goes back this far, or by this many samples.
-const recentSpan, recentSamples = 5 * time.Second, 50_000
+const recentSpan, recentSamples = 5 * time.Second, 30_000
 
 // Live collects the news of a running command. It is safe for concurrent use.
 type Live struct {
@@ -32,13 +32,16 @@ type look struct {
 }
 
 // NewLive returns a Live whose view calls interrupt for Ctrl-C.
-func NewLive(interrupt func()) *Live { return &Live{interrupt: interrupt} }
+func NewLive(interrupt func()) *Live {
+	return &Live{interrupt: interrupt, totals: tracer.Totals{Small: true}}
+}
 
 // Show shows the graph as it grows, until the user leaves or ctx ends.
 func (l *Live) Show(ctx context.Context, options Options) error { return newModel(options, l).run(ctx) }
 
 // Add takes a batch from the tracer.
 func (l *Live) Add(batch tracer.Profile) {
+	batch.Events = nil // The graph shows none.
 	l.totals.Add(batch)
 	l.mu.Lock()
 	defer l.mu.Unlock()
@@ -84,7 +87,7 @@ func (l *Live) look(window api.Window, seen look) (look, *tracer.Profile) {
 	}
 	totals := &l.totals
 	if window == api.WindowRecent {
-		totals = new(tracer.Totals)
+		totals = &tracer.Totals{Small: true}
 		for _, batch := range recent {
 			totals.Add(batch)
 		}

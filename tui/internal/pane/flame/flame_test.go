@@ -232,10 +232,11 @@ func TestUpdatesKeepPlaceAndColour(t *testing.T) {
 func TestGapsAreLabelled(t *testing.T) {
 	io := shop()
 	io.Profile.Mode, io.Profile.Partial, io.Profile.Lost.Calls = tracer.Proc, true, 3
+	io.Profile.Lost.Names = 5
 	p := showing(theme.Dark, io)
 	p.SetSize(70, 7)
 	p.SetTracing(api.Tracing{Mode: tracer.Proc, Advice: "Run trace setup."})
-	expect(t, p, "", "by bytes · 3 lost · approximate · partial", "Run trace setup.")
+	expect(t, p, "", "by bytes · 3 lost · 5 unnamed · approximate · partial", "Run trace setup.")
 	p.SetTracing(api.Tracing{Mode: tracer.Off, Advice: "Turn it on."})
 	p.Clear()
 	expect(t, p, "", "Nothing is traced. Turn it on.")

@@ -23,7 +23,9 @@ func (p *Pane) Title() string {
 	}
 	add(p.frozen, "frozen")
 	add(p.data.root != nil, "by "+string(p.data.options.By))
-	add(profile.Mode == tracer.EBPF || profile.Lost.Total() > 0, text.Count(profile.Lost.Total())+" lost")
+	missing := profile.Lost.Total() - profile.Lost.Names
+	add(profile.Mode == tracer.EBPF || missing > 0, text.Count(missing)+" lost")
+	add(profile.Lost.Names > 0, text.Count(profile.Lost.Names)+" unnamed")
 	add(profile.Mode == tracer.Proc, "approximate")
 	add(profile.Partial, "partial")
 	if len(p.spans) > 1 {
