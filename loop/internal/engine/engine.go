@@ -149,7 +149,7 @@ func (e *Engine) Supervise() error {
 	}
 	e.tracer = sync.OnceValue(tracer.Open)
 	e.chores.Go(func() {
-		e.tracer()
+		<-e.tracer().Ready()
 		e.tracerReady.Store(true)
 	})
 	e.chores.Go(func() { e.followQueue(changes) })
