@@ -33,6 +33,9 @@ var amp = adapter{
 			t.fail(Auth, stderr)
 		case t.req.Session != "" && mentions(stderr, "thread") && mentions(stderr, "not found", "does not exist"):
 			t.fail(SessionLost, stderr)
+		case classify(0, stderr) == Transient:
+			// It asks its service for the user before it prints any event.
+			t.fail(Transient, stderr)
 		}
 	},
 }

@@ -12,13 +12,16 @@ func classify(status int, message string) Failure {
 		return ContextFull
 	case mentions(message, "usage limit", "usage_limit", "hit your limit", "daily quota", "quota will reset"):
 		return UsageLimit
+	case status >= http.StatusInternalServerError, mentions(message, "please retry in", "docs/rate-limits"):
+		// Google's limit per minute opens with the very words of OpenAI's unpaid bill.
+		return Transient
 	case status == http.StatusUnauthorized, status == http.StatusPaymentRequired, status == http.StatusForbidden,
 		mentions(message, "api key", "not logged in", "log in again", "sign in again", "unauthorized", "authentication",
 			"credit balance", "paid credits", "out of credits", "insufficient_quota", "billing details"):
 		return Auth
-	case status == http.StatusRequestTimeout, status == http.StatusTooManyRequests, status >= http.StatusInternalServerError,
+	case status == http.StatusRequestTimeout, status == http.StatusTooManyRequests,
 		mentions(message, "overloaded", "high demand", "at capacity", "rate limit", "fetch failed", "connection", "unable to connect",
-			"cannot connect", "network", "timed out", "stream disconnected", "econnre", "enotfound"):
+			"cannot connect", "couldn't connect", "network", "timed out", "stream disconnected", "econnre", "enotfound"):
 		return Transient
 	case status == http.StatusNotFound:
 		return Startup // an unknown model or a wrong address, which no task can mend

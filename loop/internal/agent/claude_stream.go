@@ -79,12 +79,20 @@ type claudeStream struct {
 	problem  string // the kind of the last API error
 	limited  bool
 
+	// latest is the last message of the agent, under "", and of each subagent.
 	// A message's usage comes with each of its blocks, and grows.
-	messageID        string
-	earlier, present api.Usage
+	latest  map[string]countedMessage
+	counted api.Usage
 }
 
-func newClaudeStream(t *turn) func([]byte) { return (&claudeStream{turn: t}).read }
+type countedMessage struct {
+	id            string
+	input, output int64
+}
+
+func newClaudeStream(t *turn) func([]byte) {
+	return (&claudeStream{turn: t, latest: map[string]countedMessage{}}).read
+}
 
 func (s *claudeStream) read(line []byte) {
 	var e claudeEvent
@@ -129,9 +137,9 @@ func (s *claudeStream) partial(e claudeEvent) {
 	case "message_start":
 		s.endText()
 		s.streamed = false
-		s.count(e.Event.Message.ID, e.Event.Message.Usage)
+		s.count("", e.Event.Message.ID, e.Event.Message.Usage)
 	case "message_delta":
-		s.count(s.messageID, e.Event.Usage)
+		s.count("", s.latest[""].id, e.Event.Usage)
 	case "content_block_delta":
 		s.streamed = s.streamed || e.Event.Delta.Text != ""
 		s.text([]byte(e.Event.Delta.Text))
@@ -142,7 +150,9 @@ func (s *claudeStream) whole(e claudeEvent) {
 	own := e.Type == "assistant" && e.Parent == ""
 	if own {
 		s.problem = e.Error
-		s.count(cmp.Or(e.Message.ID, s.messageID+"+"), e.Message.Usage)
+	}
+	if e.Type == "assistant" {
+		s.count(head(e.Parent, maxTitle), e.Message.ID, e.Message.Usage)
 	}
 	for _, block := range e.Message.Content {
 		switch {
@@ -164,13 +174,19 @@ func (s *claudeStream) whole(e claudeEvent) {
 	}
 }
 
-func (s *claudeStream) count(id string, u claudeUsage) {
-	if id != s.messageID {
-		s.messageID, s.earlier, s.present = head(id, maxTitle), s.earlier.Plus(s.present), api.Usage{}
+// count books a message's tokens. One without an id, as Amp's are, comes only once.
+func (s *claudeStream) count(speaker, id string, u claudeUsage) {
+	before := s.latest[speaker]
+	if id = head(id, maxTitle); id == "" || id != before.id {
+		before = countedMessage{}
 	}
-	s.present.InputTokens = max(s.present.InputTokens, u.Input+u.Cached)
-	s.present.OutputTokens = max(s.present.OutputTokens, u.Output)
-	s.used(s.earlier.Plus(s.present))
+	now := countedMessage{id, max(before.input, u.Input+u.Cached), max(before.output, u.Output)}
+	if len(s.latest) >= maxOpenCalls {
+		clear(s.latest)
+	}
+	s.latest[speaker] = now
+	s.counted = s.counted.Plus(api.Usage{InputTokens: now.input - before.input, OutputTokens: now.output - before.output})
+	s.used(s.counted)
 }
 
 func (s *claudeStream) finish(e claudeEvent) {

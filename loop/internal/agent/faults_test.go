@@ -39,6 +39,7 @@ func toolOutput(text string) string {
 func TestKnownFaults(t *testing.T) {
 	done, limit := summary("completed"), "429 You've hit your usage limit. Invalid API key. prompt is too long"
 	silentRetry := `timestamp=now level=ERROR run=1 message="stream error" session.id=ses_1 small=false error.error="AI_APICallError: Rate limit reached"`
+	perMinute := "You exceeded your current quota, please check your plan and billing details. Please retry in 59.9s."
 	soon := 2 * time.Second
 	for name, test := range map[string]struct {
 		use, script string
@@ -78,6 +79,16 @@ func TestKnownFaults(t *testing.T) {
 		},
 		"it waits in silence to retry": {
 			use: "opencode", script: "exec >&2\n" + say(silentRetry) + "sleep 600", req: agent.Request{IdleTimeout: soon}, failure: agent.Transient, why: "Rate limit",
+		},
+		"its service is down at the start": {
+			use: "amp", script: `echo "Error: Couldn't connect to the Amp server" >&2; exit 1`, failure: agent.Transient, why: "connect",
+		},
+		"a limit per minute speaks of billing": {
+			use: "gemini", script: say(`{"type":"result","status":"error","error":{"message":"`+perMinute+`"}}`) + "exit 173", failure: agent.Transient, why: "quota",
+		},
+		"the login service is down": {
+			use: "codex", script: say(`{"type":"turn.failed","error":{"message":"unexpected status 503: authentication is unavailable"}}`) + "exit 1",
+			failure: agent.Transient, why: "503",
 		},
 		"its result, and no exit": {use: "claude", script: say(began, said(done), succeeded) + "sleep 600"},
 		"no result":               {use: "claude", script: say(began, said(done)), failure: agent.Crashed, why: "before its final event"},

@@ -17,11 +17,16 @@ func standIn(name, script string) agent.Settings {
 	return agent.Settings{Use: name, Command: []string{"sh", "-c", script, name}}
 }
 
-func replay(t *testing.T, stream string, exit int) agent.Settings {
+// streamPath is quoted for the shell.
+func streamPath(t *testing.T, stream string) string {
 	path, err := filepath.Abs("testdata/" + stream + ".jsonl")
 	check(t, err)
+	return fmt.Sprintf("%q", path)
+}
+
+func replay(t *testing.T, stream string, exit int) agent.Settings {
 	name, _, _ := strings.Cut(stream, "-")
-	return standIn(name, fmt.Sprintf("cat %q; exit %d", path, exit))
+	return standIn(name, fmt.Sprintf("cat %s; exit %d", streamPath(t, stream), exit))
 }
 
 func TestCapturedStreamsAreClassified(t *testing.T) {
@@ -64,6 +69,9 @@ func TestCapturedStreamsAreClassified(t *testing.T) {
 		if out.Failure != end.want || (out.Detail == "") != (end.want == agent.None) {
 			t.Errorf("%s: got %q (%s), want %q", stream, out.Failure, out.Detail, end.want)
 		}
+		if name, _, _ := strings.Cut(stream, "-"); end.want == agent.Auth && !strings.Contains(out.Detail, "To log in, run `"+name) {
+			t.Errorf("%s: %q does not say how to log in", stream, out.Detail)
+		}
 		if out.Summary != nil || (out.Problem != "") != (end.want == agent.None) {
 			t.Errorf("%s has no summary, yet gave %+v and the problem %q", stream, out.Summary, out.Problem)
 		}
@@ -103,6 +111,25 @@ func TestSessionTotalsAreNotPaidTwice(t *testing.T) {
 		if got.Tokens() != want.Tokens() || math.Abs(got.USD-want.USD) > 1e-9 {
 			t.Errorf("%s: the second run used %+v, want %+v", name, got, want)
 		}
+	}
+}
+
+func TestSubagentsAreCountedAsTheyWork(t *testing.T) {
+	message := func(parent, id string, output int) string {
+		return fmt.Sprintf(`{"type":"assistant","parent_tool_use_id":%q,"message":{"id":%q,"usage":{"input_tokens":100,"output_tokens":%d}}}`, parent, id, output)
+	}
+	// Each block repeats its message's usage, and the stream ends without totals.
+	stream := say(began, message("", "a", 5), message("t1", "b", 1), message("t2", "c", 7), message("t1", "b", 10), message("", "a", 5), message("t1", "d", 20))
+	if got := newRig(t).run(t, standIn("claude", stream), agent.Request{}).Usage; got != (api.Usage{InputTokens: 400, OutputTokens: 42}) {
+		t.Errorf("four messages used %+v", got)
+	}
+}
+
+func TestCLIWithoutABudgetOfItsOwnIsStopped(t *testing.T) {
+	r := newRig(t)
+	out := r.run(t, standIn("opencode", `sed '$d' `+streamPath(t, "opencode-success")+"; sleep 600"), agent.Request{MaxUSD: 0.001})
+	if out.Failure != agent.Budget || out.Usage.USD < 0.001 {
+		t.Errorf("got %+v", out)
 	}
 }
 
