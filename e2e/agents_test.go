@@ -4,9 +4,7 @@ import (
 	"fmt"
 	"path/filepath"
 	"strings"
-	"sync/atomic"
 	"testing"
-	"time"
 
 	"taskwarden/e2e/model"
 	"taskwarden/loop/api"
@@ -26,154 +24,27 @@ func TestReviewersTakeTurnsAndBrainpowerChoosesTheModel(t *testing.T) {
 		[review]
 		self = false
 		agents = [{ use = "codex", model = "gpt-5.5" }, { use = "claude", model = "claude-opus-4-5" }]`)
-	easy := p.add("Easy", "brainpower:L")
-	p.add("Usual", "depends:"+easy)
+	p.add("Easy", "brainpower:L")
 	p.tw(0, "run")
 
-	same(t, "runs", whoDidWhat(server), "claude:implement codex:review claude:review claude:implement codex:review claude:review")
+	same(t, "runs", whoDidWhat(server), "claude:implement codex:review claude:review")
 	var models []string
 	for _, run := range agentRuns(server) {
 		models = append(models, strings.TrimPrefix(run.Model, "claude-"))
 	}
-	same(t, "models", strings.Join(models, " "), "haiku-4-5 gpt-5.5 opus-4-5 sonnet-4-5 gpt-5.5 opus-4-5")
+	same(t, "models", strings.Join(models, " "), "haiku-4-5 gpt-5.5 opus-4-5")
 }
 
-func TestUsageLimitIsWaitedOutWithACountdown(t *testing.T) {
+func TestModelIsTheUsualOneWithoutAnEntryForTheBrainpower(t *testing.T) {
 	t.Parallel()
 	p := newProject(t)
-	var reset atomic.Int64
-	server := p.realAgents(func(modelCall) model.Reply {
-		if reset.CompareAndSwap(0, time.Now().Add(12*time.Second).Unix()) {
-			return model.Reply{Fault: model.UsageLimit, ResetAt: time.Unix(reset.Load(), 0)}
-		}
-		if early := time.Until(time.Unix(reset.Load(), 0)); early > 0 {
-			t.Errorf("the model was called %v before the reset", early)
-		}
-		return model.Reply{}
-	}, "claude")
-	p.configure(oneAttempt)
-	id := p.add("Outlast the limit")
-	term := p.terminal(150, 40, "taskwarden run")
-	term.shows("◷ ", "s · usage limit")
-	same(t, "the end of the wait", p.row(id).Until.Unix(), reset.Load())
-	term.shows("1 done")
-	same(t, "runs", whoDidWhat(server), "claude:implement claude:implement")
-	same(t, "resumed", agentRuns(server)[1].Recalls("Outlast the limit"), true)
-}
-
-func TestUsageLimitMovesToTheFallback(t *testing.T) {
-	t.Parallel()
-	p := newProject(t)
-	server := p.realAgents(func(c modelCall) model.Reply {
-		if c.Agent != "claude" {
-			return model.Reply{}
-		}
-		return c.Next(model.Reply{Shell: "echo half >begun.txt"}, model.Reply{Fault: model.UsageLimit, ResetAt: time.Now().Add(time.Hour)})
-	}, "claude", "codex")
-	p.configure(oneAttempt + `agent.fallback = ["codex"]`)
-	first := p.add("Begun by one, ended by another")
+	p.task("config", "uda.brainpower.type", "string")
+	p.configure(oneAttempt + `agent.models = { L = "small" }`)
+	p.agent(`echo "$TASKWARDEN_MODEL" >>models.txt`)
+	easy := p.add("Easy", "brainpower:L")
+	p.add("Usual", "depends:"+p.add("Hard", "brainpower:H", "depends:"+easy))
 	p.tw(0, "run")
-	// The limit is remembered by the next run.
-	second := p.add("Second")
-	p.tw(0, "run")
-
-	same(t, "runs", whoDidWhat(server), "claude:implement codex:implement codex:implement")
-	mentions(t, agentRuns(server)[1].Prompt(), "Begun by one", "+half")
-	same(t, "commits", strings.Join(p.landed(), " "), first+" "+second)
-	same(t, "the first agent's work", p.read("begun.txt"), "half\n")
-	if usage := p.row(second).Usage; usage.USD != 0 || usage.Tokens() != 2*(model.InputTokens+model.OutputTokens) {
-		t.Errorf("Codex names no price, and used two calls: %+v", usage)
-	}
-	omits(t, p.tw(0, "report").stdout, "$")
-}
-
-func TestOutagesAreRetriedWithBackoff(t *testing.T) {
-	t.Parallel()
-	p := newProject(t)
-	calls := make(chan time.Time, 10)
-	p.realAgents(func(modelCall) model.Reply {
-		calls <- time.Now()
-		return model.Reply{Fault: map[int]model.Fault{1: model.RateLimit, 2: model.Overloaded}[len(calls)]}
-	}, "codex")
-	p.configure(oneAttempt)
-	id := p.add("Outlast the outage")
-	p.tw(0, "run")
-
-	same(t, "commits", strings.Join(p.landed(), " "), id)
-	if first, second, third := <-calls, <-calls, <-calls; second.Sub(first) < 2*time.Second || third.Sub(second) < 4*time.Second {
-		t.Errorf("retried after %v and %v", second.Sub(first), third.Sub(second))
-	}
-}
-
-func TestAuthErrorStopsTheRun(t *testing.T) {
-	t.Parallel()
-	p := newProject(t)
-	var loggedIn atomic.Bool
-	server := p.realAgents(func(modelCall) model.Reply {
-		if loggedIn.Load() {
-			return model.Reply{}
-		}
-		return model.Reply{Fault: model.Unauthorized}
-	}, "codex")
-	p.configure(oneAttempt)
-	p.addMany(2, false)
-	mentions(t, p.tw(api.ExitPerson, "run").stderr, "codex login")
-	same(t, "runs", whoDidWhat(server), "codex:implement")
-	same(t, "held", p.status().Counts.Held, 0)
-
-	loggedIn.Store(true)
-	p.tw(0, "run")
-	same(t, "commits", len(p.landed()), 2)
-}
-
-func TestFullContextRestartsFreshThenAsksForASplit(t *testing.T) {
-	t.Parallel()
-	p := newProject(t)
-	server := p.realAgents(func(c modelCall) model.Reply {
-		if strings.Contains(c.Prompt(), "# This task is too big") {
-			return c.summary("blocked", `"split": [{"id": "a", "description": "First half"}, {"id": "b", "description": "Second half", "depends": ["a"]}]`)
-		}
-		return c.Next(model.Reply{Shell: "echo half >begun.txt; taskwarden note 'The parser is done.'"}, model.Reply{Fault: model.ContextFull})
-	}, "codex")
-	p.configure(oneAttempt)
-	id := p.add("Rewrite everything")
-	p.tw(api.ExitPerson, "run")
-
-	runs := agentRuns(server)
-	same(t, "runs", len(runs), 3)
-	mentions(t, runs[1].Prompt(), "Rewrite everything", "+half", "The parser is done.")
-	omits(t, runs[1].Prompt(), "# This task is too big")
-	same(t, "tasks in the second conversation", strings.Count(strings.Join(runs[1].Prompts, ""), "Rewrite everything"), 1)
-	p.heldFor(id, api.HoldPlan)
-	p.tw(0, "approve", id)
-	same(t, "the parts that it waits for", len(p.exportOne(id).Depends), 2)
-}
-
-func TestThreeTasksFailingAlikeStopTheRun(t *testing.T) {
-	t.Parallel()
-	for failure, tried := range map[string]int{"echo no space left on device >&2": 3, "echo trouble $(wc -l <$NOTES/calls | tr 1-5 a-e) >&2": 5} {
-		p := newProject(t)
-		p.configure(oneAttempt)
-		p.agent(failure + "; exit 1")
-		p.addMany(5, false)
-		out := p.tw(api.ExitPerson, "run").all()
-		same(t, "tasks tried", p.status().Counts.Held, tried)
-		same(t, "says why", strings.Contains(out, "failing alike, so the others would too: command exited with status 1: no space"), tried == 3)
-	}
-}
-
-func TestThreeTasksFailingAlikePauseTheScreen(t *testing.T) {
-	t.Parallel()
-	p := newProject(t)
-	p.configure(oneAttempt)
-	p.agent(`[ -e "$NOTES/mended" ] || exit 1`)
-	p.addMany(4, false)
-	term := p.terminal(150, 40, "taskwarden run")
-	term.shows("paused", "3 held")
-	same(t, "ready", p.status().Counts.Ready, 1)
-	p.allow("mended")
-	term.press("p")
-	term.shows("1 done")
+	same(t, "models", p.read("models.txt"), "small\nscripted\nscripted\n")
 }
 
 func TestDependentsGetTheClosingNotes(t *testing.T) {

@@ -2,10 +2,11 @@ package e2e_test
 
 import (
 	"fmt"
-	"math"
+	"path/filepath"
 	"strings"
 	"syscall"
 	"testing"
+	"time"
 
 	"taskwarden/e2e/model"
 	"taskwarden/e2e/need"
@@ -68,18 +69,62 @@ func TestTimeBudgetsStopASilentAgent(t *testing.T) {
 func TestRunEndsAtItsDollars(t *testing.T) {
 	t.Parallel()
 	p := newProject(t)
-	p.realAgents(func(c modelCall) model.Reply {
-		reply := c.usualReply()
-		reply.Input = costlyInput
-		return reply
-	}, "claude")
-	p.configure(oneAttempt + haiku)
-	p.addMany(3, false)
-	mentions(t, p.tw(0, "run", "--budget", "$0.05").all(), "budget is spent")
+	p.streamingAgent(`option --max-budget-usd >>"$NOTES/allowed"; USD=2`)
+	p.configure(oneAttempt)
+	p.addMany(4, false)
+	mentions(t, p.tw(0, "run", "--budget", "$5").all(), "budget is spent")
 
 	status := p.status()
-	same(t, "done and held", [2]int{status.Counts.Done, status.Counts.Held}, [2]int{1, 0})
-	same(t, "calls paid for", math.Round(status.Run.Usage.USD/0.0201), 3)
+	same(t, "done and held", [2]int{status.Counts.Done, status.Counts.Held}, [2]int{2, 0})
+	same(t, "dollars", status.Run.Usage.USD, 6)
+	same(t, "what each run was allowed", p.read(filepath.Join(p.notes, "allowed")), "5\n3\n1\n")
+}
+
+func TestWorkersShareTheRunsDollars(t *testing.T) {
+	t.Parallel()
+	p := newProject(t)
+	p.streamingAgent(`if [ $N = 1 ]; then
+		USD=$(option --max-budget-usd); echo $USD >"$NOTES/allowed.$TASK"; mark $TASK; await spend.$TASK
+		TEXT='Budget reached'; result 'subtype: "error_max_budget_usd"'; exit 1
+	fi`)
+	p.configure(oneAttempt)
+	first, second := p.add("First", "+cart"), p.add("Second", "+docs")
+	run := p.start("run", "--parallel", "2", "--budget", "20")
+	for _, id := range []string{first, second} {
+		p.reached(id)
+		same(t, "a worker's dollars", p.read(filepath.Join(p.notes, "allowed."+id)), "10\n")
+	}
+	// To use up a share is no failure.
+	p.allow("spend." + first)
+	need.Eventually(t, "the first task to land", func() bool { return len(p.landed()) == 1 })
+	p.allow("spend." + second)
+	mentions(t, run.wait().all(), "budget is spent ($20.00 of $20.00)")
+}
+
+func TestRunEndsAtItsTimeOfDay(t *testing.T) {
+	t.Parallel()
+	for name, script := range map[string]string{"at work": "await never", "waiting out a limit": "limited 3600"} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			p := newProject(t)
+			p.streamingAgent("[ -e work.txt ] || { echo begun >work.txt; " + script + "; }")
+			p.configure(oneAttempt)
+			id := p.add("Work all night")
+			mentions(t, p.tw(api.ExitUsage, "run", "--until", "dawn").stderr, "07:00")
+
+			// A slow machine may reach the time before it reaches the agent.
+			for wait := 4 * time.Second; !strings.Contains(p.start("log", id, "--diff").wait().stdout, "+begun"); wait *= 2 {
+				same(t, "the work is kept within a minute", wait < 2*time.Minute, true)
+				until := time.Now().UTC().Add(wait).Truncate(time.Second)
+				mentions(t, p.tw(0, "run", "--until", until.Format(time.TimeOnly)).stdout, "time is up")
+				same(t, "ended early", time.Now().Before(until), false)
+				p.quiet()
+			}
+			same(t, "held", p.status().Counts.Held, 0)
+			p.tw(0, "run")
+			same(t, "the work of the night", p.read("work.txt"), "begun\n")
+		})
+	}
 }
 
 func TestRunBudgetIsKeptAcrossAKill(t *testing.T) {

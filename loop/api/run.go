@@ -88,6 +88,7 @@ const (
 	EventRunPaused  EventKind = "run-paused"
 	EventStep       EventKind = "step"
 	EventResult     EventKind = "result"
+	EventWaiting    EventKind = "waiting"
 	EventHeld       EventKind = "held"
 	EventClosed     EventKind = "closed"
 	EventWarning    EventKind = "warning"

@@ -194,18 +194,35 @@ func (d *decision) fail(why string) {
 	case d.unrepeatable():
 		d.holdInterrupted(why)
 	case j.Failures >= d.policy.Attempts:
-		d.giveUp(fmt.Sprintf("%d failed runs of %s in a row; the last: %s", j.Failures, j.Step, why), why)
+		d.giveUp(fmt.Sprintf("%d failed runs of %s in a row; the last: %s", j.Failures, j.Step, why), d.inEarlierWords(why))
 	default:
 		d.advance()
 	}
 }
 
+// inEarlierWords returns the streak's failure if this one is alike: if they differ
+// only in words with digits, as times, process ids and request ids are.
+func (d *decision) inEarlierWords(failure string) string {
+	gist := func(text string) []string {
+		return slices.DeleteFunc(strings.Fields(text), func(word string) bool { return strings.ContainsAny(word, "0123456789") })
+	}
+	if earlier := d.state.Run.Failure; slices.Equal(gist(earlier), gist(d.withoutTask(failure))) {
+		return earlier
+	}
+	return failure
+}
+
+func (d *decision) withoutTask(text string) string {
+	if d.job.Task == "" {
+		return text
+	}
+	return strings.ReplaceAll(text, d.job.Task, "the task")
+}
+
 // giveUp holds a job that is out of attempts, and counts it in the run's streak.
 func (d *decision) giveUp(why, failure string) {
 	d.hold(api.HoldAttempts, why+". The work is kept: take over, reject with advice, or retry.")
-	if d.job.Task != "" {
-		failure = strings.ReplaceAll(failure, d.job.Task, "the task")
-	}
+	failure = d.withoutTask(failure)
 	streak := Streak{Count: 1, Failure: failure}
 	if d.state.Run.Failure == failure {
 		streak.Count += d.state.Run.Streak

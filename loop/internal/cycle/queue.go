@@ -2,6 +2,8 @@ package cycle
 
 import (
 	"fmt"
+	"maps"
+	"slices"
 	"time"
 
 	"taskwarden/loop/api"
@@ -183,6 +185,12 @@ func (s StartRun) decide(d *decision) error {
 	last := d.state.lastRun()
 	cut := !s.Errand && !last.Started.IsZero() && (last.Ended.IsZero() || last.Cut)
 	d.note(Fact{RunStarted: &RunStarted{Errand: s.Errand, Carried: cut && !d.state.Active.Before(last.Started) && d.now.Sub(d.state.Active) < carryWithin}})
+	// The user may have paid, or changed accounts. To ask again costs one refused call.
+	for _, agent := range slices.Sorted(maps.Keys(d.state.Limits)) {
+		if d.state.Limits[agent].After(d.now) {
+			d.note(Fact{Limited: &Limited{Agent: agent, Until: d.now}})
+		}
+	}
 	return nil
 }
 

@@ -120,7 +120,14 @@ func (e *Engine) dollarsLeft(job *cycle.Job) float64 {
 		bounds = append(bounds, limit-job.Spent(time.Now()).USD)
 	}
 	if limit := e.run.options.USD; limit > 0 {
-		bounds = append(bounds, limit-e.state.Run.Usage.USD)
+		// Claude Code names its price only at its end, so workers that each had all
+		// that is left could each spend it. One that uses up its share is resumed
+		// with another, which a gated task's agent may not be.
+		sharers := max(len(e.run.seated), 1)
+		if job.Gated {
+			sharers = 1
+		}
+		bounds = append(bounds, (limit-e.state.Run.Usage.USD)/float64(sharers))
 	}
 	if bounds == nil {
 		return 0

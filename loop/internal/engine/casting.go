@@ -70,3 +70,19 @@ func (c *casting) choose(job *cycle.Job, limits map[string]time.Time, now time.T
 	chosen, until := schedule.ChooseAgent(keys, limits, now)
 	return candidates[max(chosen, 0)], until
 }
+
+// announceWait says until when a job waits for its agent, in an event only once. The caller holds mu.
+func (e *Engine) announceWait(job *cycle.Job, why string, until, now time.Time) {
+	layout := time.TimeOnly
+	if until.Sub(now) > 12*time.Hour {
+		layout = "Mon 2 Jan 15:04"
+	}
+	r, text := e.run, why+" until "+until.Local().Format(layout)
+	if r.state == api.RunRunning {
+		r.why = text
+	}
+	if !r.announced[job.ID].Equal(until) {
+		r.announced[job.ID] = until
+		e.emit(api.Event{Kind: api.EventWaiting, Job: job.ID, Task: job.Task, Label: schedule.ShortID(schedule.Key(job)), Step: job.Step, Text: "waiting: " + text})
+	}
+}

@@ -28,6 +28,8 @@ type run struct {
 	worked  map[int]bool
 	skipped map[string]bool
 	touched map[int][]string
+	// announced is the end of each job's last wait for its agent.
+	announced map[int]time.Time
 	// greenBase says that new work may start, as the base has passed or need not.
 	greenBase bool
 	// redBase is how the run ends once the tasks under way are done.
@@ -55,6 +57,7 @@ func (r *run) observe(job *cycle.Job, fact cycle.Fact) {
 	if fact.Held != nil || fact.Closed != nil {
 		delete(r.seated, job.ID)
 		delete(r.touched, job.ID)
+		delete(r.announced, job.ID)
 		r.lastLook = false
 	}
 	if fact.Closed != nil && fact.Closed.Outcome == api.Failed && job.Kind == api.KindCommand {
@@ -119,7 +122,7 @@ func (e *Engine) prepareRun(ctx context.Context, options api.RunOptions) (*run, 
 	e.settings.Store(settings)
 	r := &run{
 		state: api.RunRunning, greenBase: options.RedBase || len(settings.Checks) == 0, ended: make(chan struct{}),
-		seated: map[int]bool{}, worked: map[int]bool{}, skipped: map[string]bool{}, touched: map[int][]string{},
+		seated: map[int]bool{}, worked: map[int]bool{}, skipped: map[string]bool{}, touched: map[int][]string{}, announced: map[int]time.Time{},
 	}
 	if options.DebtFix, err = e.fixLevel(options.DebtFix); err != nil {
 		return nil, err

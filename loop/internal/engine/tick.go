@@ -175,9 +175,7 @@ func (e *Engine) launchPending(now time.Time) (wake time.Time) {
 		}
 		if until, why := e.delay(job, now); !until.IsZero() {
 			wake = schedule.Earliest(wake, until)
-			if r.state == api.RunRunning {
-				r.why = why + " until " + until.Local().Format("15:04:05")
-			}
+			e.announceWait(job, why, until, now)
 			continue
 		}
 		if job.Step == api.StepLand && !e.floor(now).MayLand(job, e.landingNow()) {
