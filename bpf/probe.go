@@ -32,6 +32,9 @@ type Probe struct {
 	seen, fresh []slot
 	sessions    []sessionState
 	lastSession uint32
+	// A pass that is under way reads the ring up to passEnd, and then fresh.
+	passing bool
+	passEnd uint64
 }
 
 // Parent names a process, or with TID one of its threads, whose children are traced.
@@ -132,7 +135,31 @@ func (p *Probe) Lost(session uint32) (calls, events uint64) {
 // have changed, and so covers every call that returned before it. A record, laid
 // out as in c/state.h, is valid only during the call.
 func (p *Probe) Collect(each func(record []byte)) {
-	// Copied first, totals that are evicted meanwhile, and the names of all, are in the ring.
+	for p.passing {
+		p.Step(each)
+	}
+	for !p.Step(each) {
+	}
+}
+
+// Step does a few milliseconds of Collect's work, and reports whether that ended a pass.
+func (p *Probe) Step(each func(record []byte)) (done bool) {
+	const stepSize = 512 << 10
+	if !p.passing {
+		// Copied first, totals that are evicted meanwhile, and the names of all, are in the ring.
+		p.copyChangedSlots()
+		p.passEnd = p.ring.end()
+	}
+	if p.passing = !p.ring.drain(p.passEnd, stepSize, each); p.passing {
+		return false
+	}
+	for i := range p.fresh {
+		each(unsafe.Slice((*byte)(unsafe.Pointer(&p.fresh[i])), unsafe.Sizeof(slot{})))
+	}
+	return true
+}
+
+func (p *Probe) copyChangedSlots() {
 	p.fresh = p.fresh[:0]
 	for i := range p.slots {
 		live, seen := &p.slots[i], &p.seen[i]
@@ -148,10 +175,6 @@ func (p *Probe) Collect(each func(record []byte)) {
 			*seen = now
 			p.fresh = append(p.fresh, now)
 		}
-	}
-	p.ring.drain(each)
-	for i := range p.fresh {
-		each(unsafe.Slice((*byte)(unsafe.Pointer(&p.fresh[i])), unsafe.Sizeof(slot{})))
 	}
 }
 

@@ -72,9 +72,35 @@ func TestRingWrapsAndSkipsDiscarded(t *testing.T) {
 		producer += ringHeaderSize + uint64(len(text)+7)&^7
 	}
 	var got []string
-	ring{&consumer, &producer, data, size}.drain(func(record []byte) { got = append(got, string(record)) })
-	if !slices.Equal(got, []string{"across the end", "x"}) || consumer != producer {
+	r, keep := ring{&consumer, &producer, data, size}, func(record []byte) { got = append(got, string(record)) }
+	if r.drain(r.end(), 1, keep) || len(got) != 1 {
+		t.Errorf("with room for one record: got %q", got)
+	}
+	if !r.drain(r.end(), size, keep) || !slices.Equal(got, []string{"across the end", "x"}) || consumer != producer {
 		t.Errorf("got %q, and read up to %d of %d", got, consumer, producer)
+	}
+}
+
+func TestCollectFinishesAPassAndThenCoversWhatCameSince(t *testing.T) {
+	const size, recordSize = 1 << 20, 1024
+	var consumer, producer uint64
+	probe := &Probe{ring: ring{&consumer, &producer, make([]byte, size), size}, slots: make([]slot, 1), seen: make([]slot, 1)}
+	produce := func(records int) {
+		for range records {
+			binary.LittleEndian.PutUint32(probe.ring.data[producer:], recordSize-ringHeaderSize)
+			producer += recordSize
+		}
+		probe.slots[0].count++
+	}
+	sizes := map[int]int{}
+	count := func(record []byte) { sizes[len(record)]++ }
+	produce(900)
+	if probe.Step(count) || len(sizes) != 1 {
+		t.Errorf("a step did all of a long pass, or gave totals before their names: %v", sizes)
+	}
+	produce(100)
+	if probe.Collect(count); sizes[recordSize-ringHeaderSize] != 1000 || sizes[binary.Size(slot{})] != 2 {
+		t.Errorf("records by size: %v", sizes)
 	}
 }
 

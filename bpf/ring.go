@@ -42,12 +42,15 @@ func (p *Probe) mapRing(fd, size int) (ring, error) {
 	}, nil
 }
 
-// drain passes on the records that had been begun when it was called.
-func (r ring) drain(each func(record []byte)) {
+// end is the position after the last record that has been begun.
+func (r ring) end() uint64 { return atomic.LoadUint64(r.producer) }
+
+// drain passes on about room bytes of the records before end, and reports whether those were all.
+func (r ring) drain(end, room uint64, each func(record []byte)) bool {
 	// Handing room back for every record would bounce a cache line between CPUs.
 	const releaseEvery = 64 << 10
-	at, end := atomic.LoadUint64(r.consumer), atomic.LoadUint64(r.producer)
-	for released := at; at < end; {
+	at := atomic.LoadUint64(r.consumer)
+	for released, stop := at, min(end, at+room); at < stop; {
 		rest := r.data[at&(r.size-1):]
 		header := atomic.LoadUint32((*uint32)(unsafe.Pointer(&rest[0])))
 		if header&ringBusy != 0 {
@@ -64,4 +67,5 @@ func (r ring) drain(each func(record []byte)) {
 		}
 	}
 	atomic.StoreUint64(r.consumer, at)
+	return at >= end
 }

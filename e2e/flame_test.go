@@ -291,7 +291,7 @@ func BenchmarkTargetMillionPathGraphs(b *testing.B) {
 		}
 		term := p.terminal(120, 30, `sh -c 'echo $$ >pid; exec taskwarden flame io.zst'`)
 		term.shows("1.0M calls", "(other)")
-		term.afterKeys("b t", "85%")
+		term.afterKeys("b t", "89%")
 		report("tui", peak())
 
 		// Removals count as changes, for which the graph has the most room.

@@ -28,6 +28,8 @@ type kernelSource struct {
 	probe   *bpf.Probe
 	decoder *decoder
 	poller  *time.Timer
+	// records counts those decoded since the poller last paused.
+	records int
 	// attached and skipped each save a session a request to the helper.
 	attached bool
 	skipped  uint64
@@ -102,30 +104,42 @@ func (k *kernelSource) arm(parent bpf.Parent) (*kernelTap, error) {
 
 func (k *kernelSource) note(err error) { k.err = cmp.Or(k.err, err) }
 
-// poll keeps the ring empty, however slow the sinks are.
+// poll keeps the ring empty, however slow the sinks are. It lets go of the lock
+// between steps, or a sink would fall behind just by waiting for it.
 func (k *kernelSource) poll() {
 	k.mu.Lock()
 	defer k.mu.Unlock()
 	switch {
 	case len(k.decoder.feeds) == 0:
 		k.poller = nil
-	case k.collect() >= busyRecords:
+	case !k.step():
+		k.poller.Reset(0)
+		return
+	case k.records >= busyRecords:
 		k.poller.Reset(busyPoll)
 	default:
 		k.poller.Reset(calmPoll)
 	}
+	k.records = 0
 }
 
-func (k *kernelSource) collect() (records int) {
+func (k *kernelSource) step() (done bool) {
+	k.setClock()
+	if done = k.probe.Step(k.decode); done {
+		k.decoder.names.age()
+	}
+	return done
+}
+
+func (k *kernelSource) decode(record []byte) {
+	k.records++
+	k.decoder.decode(record)
+}
+
+func (k *kernelSource) setClock() {
 	var uptime unix.Timespec
 	_ = unix.ClockGettime(unix.CLOCK_MONOTONIC, &uptime)
 	k.decoder.boot = time.Now().Round(0).Add(-time.Duration(uptime.Nano()))
-	k.probe.Collect(func(record []byte) {
-		records++
-		k.decoder.decode(record)
-	})
-	k.decoder.names.age()
-	return records
 }
 
 func (t *kernelTap) disarm() {
@@ -147,10 +161,11 @@ func (t *kernelTap) take(last bool) ([]Profile, error) {
 		t.disarm()
 		k.probe.End(t.id)
 		defer delete(k.decoder.feeds, t.id)
-	}
-	// A session that is behind leaves the ring to the poller.
-	if last || len(f.closed) == 0 {
-		k.collect()
+		k.setClock()
+		k.probe.Collect(k.decode)
+		k.decoder.names.age()
+	} else if len(f.closed) == 0 { // A session that is behind leaves the ring to the poller.
+		k.step()
 	}
 	calls, events := k.probe.Lost(t.id)
 	// This also shows that the helper, and with it the hooks, are still there.

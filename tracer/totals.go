@@ -10,12 +10,12 @@ import (
 type totalsRoom struct{ items, text int }
 
 var (
-	roomForReads = totalsRoom{150_000, 16 << 20}
+	roomForReads = totalsRoom{108_000, 12 << 20}
 	// Changes get more, so that a flood of reads cannot hide one.
-	roomForWrites = totalsRoom{180_000, 20 << 20}
+	roomForWrites = totalsRoom{138_000, 16 << 20}
 	// Past those a sample loses its path, then its process, then its syscall.
-	roomForProcesses = totalsRoom{190_000, 21 << 20}
-	roomForSyscalls  = totalsRoom{195_000, 22 << 20}
+	roomForProcesses = totalsRoom{148_000, 17 << 20}
+	roomForSyscalls  = totalsRoom{153_000, 18 << 20}
 	unbounded        = totalsRoom{}
 	roomForEvents    = totalsRoom{50_000, 8 << 20}
 )
@@ -27,13 +27,13 @@ const foldedName = "(other)"
 
 var totalsSeed = maphash.MakeSeed()
 
-// Totals adds up profiles in bounded memory. Past 150,000 keys, or 180,000 for
+// Totals adds up profiles in bounded memory. Past 108,000 keys, or 138,000 for
 // calls that write, new paths are folded into samples of kind Other, so every
 // call stays counted. Events past 50,000 are counted as lost.
 //
 // The zero value is empty. It is safe for concurrent use.
 type Totals struct {
-	// Small, if set before the first Add, leaves a quarter of that room for keys:
+	// Small, if set before the first Add, leaves a third of that room for keys:
 	// for totals that are copied and drawn several times a second.
 	Small bool
 
@@ -110,7 +110,7 @@ func (t *Totals) totalFor(key Key) *Sample {
 
 func (t *Totals) scale() int {
 	if t.Small {
-		return 4
+		return 3
 	}
 	return 1
 }

@@ -36,7 +36,7 @@ func TestTotalsAddUpSpansAndStayApartFromTheirCopies(t *testing.T) {
 
 func TestTotalsFoldAFloodOfPathsAndStillSeeAWrite(t *testing.T) {
 	var totals Totals
-	totals.Add(distinctPaths(0, 160_000))
+	totals.Add(distinctPaths(0, 118_000))
 	write := Sample{Key: Key{PID: 7, Comm: "grep", Path: "/etc/passwd", Syscall: "write", Writes: true}, Count: 1}
 	totals.Add(Profile{Samples: []Sample{write, {Key: Key{PID: 7, Comm: "grep", Path: "(pipe)", Kind: Pipe, Syscall: "read"}, Count: 1}}})
 	totals.Add(distinctPaths(0, 1))
@@ -46,15 +46,15 @@ func TestTotalsFoldAFloodOfPathsAndStillSeeAWrite(t *testing.T) {
 		write,
 		{Key: Key{PID: 7, Comm: "grep", Path: "(other)", Kind: Pipe, Syscall: "read"}, Count: 1},
 	}
-	if !slices.Equal(got[150_000:], want) || got[0].Count != 2 {
-		t.Errorf("the first is %+v, and the last are %+v", got[0], got[150_000:])
+	if !slices.Equal(got[108_000:], want) || got[0].Count != 2 {
+		t.Errorf("the first is %+v, and the last are %+v", got[0], got[108_000:])
 	}
 }
 
 func TestSmallTotalsFoldSooner(t *testing.T) {
 	totals := Totals{Small: true}
 	totals.Add(distinctPaths(0, 40_000))
-	if got := totals.Profile().Samples; len(got) != 37_501 || got[37_500].Kind != Other || countCalls(got) != 40_000 {
+	if got := totals.Profile().Samples; len(got) != 36_001 || got[36_000].Kind != Other || countCalls(got) != 40_000 {
 		t.Errorf("%d calls in %d samples", countCalls(got), len(got))
 	}
 }
@@ -65,8 +65,8 @@ func TestTotalsCountEveryCallWhateverFloodsThem(t *testing.T) {
 		calls, most int
 		key         func(int) Key
 	}{
-		"long paths":        {10_000, 4200, func(i int) Key { return Key{Path: long + strconv.Itoa(i)} }},
-		"processes, errnos": {210_000, 195_001, func(i int) Key { return Key{PID: i, Errno: i} }},
+		"long paths":        {10_000, 3200, func(i int) Key { return Key{Path: long + strconv.Itoa(i)} }},
+		"processes, errnos": {160_000, 153_001, func(i int) Key { return Key{PID: i, Errno: i} }},
 	} {
 		var totals Totals
 		for i := range flood.calls {

@@ -58,13 +58,17 @@ func (r *reader) Read(p []byte) (int, error) {
 
 func (r *reader) Close() error { return cmp.Or(r.stream.Close(), r.file.Close()) }
 
-// source ends the library's wait for input when it has no room for any, as
-// can happen with bytes after the frame.
+// source keeps the library from reading past a frame's end, since it drops a
+// further frame that it already holds when the file ends.
 type source struct{ io.Reader }
 
 func (s source) Read(p []byte) (int, error) {
-	if len(p) == 0 {
+	const largestBlock = 128 << 10
+	switch {
+	case len(p) == 0: // With no room for input, it would wait for ever.
 		return 0, io.EOF
+	case len(p) > largestBlock: // Once it has seen a frame's start, it asks for exact amounts.
+		p = p[:len(magic)]
 	}
 	return s.Reader.Read(p)
 }

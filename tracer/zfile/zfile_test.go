@@ -109,6 +109,16 @@ func TestCutFileGivesItsBeginning(t *testing.T) {
 	}
 }
 
+func TestJoinedFilesReadAsOne(t *testing.T) {
+	for _, size := range []int{0, 10, 128 << 10, 700_000} {
+		data := lines(size)
+		got, err := readBytes(t, bytes.Repeat(compressed(t, data), 3))
+		if err != nil || !bytes.Equal(got, bytes.Repeat(data, 3)) {
+			t.Errorf("three of %d bytes: got %d, %v", size, len(got), err)
+		}
+	}
+}
+
 func TestZerosAfterTheFrameEndTheReading(t *testing.T) {
 	got, err := readBytes(t, append(compressed(t, []byte("whole")), make([]byte, 1<<20)...))
 	if string(got) != "whole" || err != nil && !errors.Is(err, zfile.ErrFormat) {
