@@ -122,20 +122,19 @@ func TestOrdinaryWorkOfRealAgentsLeavesNoFinding(t *testing.T) {
 			need.Program(t, "cargo")
 			p := newProject(t)
 			p.commit(".gitignore", "node_modules\ntarget\n")
-			p.write(filepath.Join(p.notes, "work.sh"), ordinaryWork)
 			p.env = append(p.env, "GOCACHE="+strings.TrimSpace(string(goCache)), "GOPROXY=off", "RUSTUP_HOME="+rustupHome())
 			p.configure("[review]\nmin = 1\nself = false\n")
 			status := filepath.Join(p.notes, "status")
-			p.realAgents(func(c modelCall) model.Reply {
+			server := p.realAgents(func(c modelCall) model.Reply {
 				if c.phase == api.StepReview {
 					return c.Next(model.Reply{Read: "main.go"}, model.Reply{Shell: "git status; git diff"}, c.usualReply())
 				}
 				// Codex's tool returns after 30 s, finished or not.
-				if n := len(c.Results); n > 1 && !p.exists(status) {
+				if n := len(c.Results); n > 2 && !p.exists(status) {
 					return model.Reply{Shell: fmt.Sprintf("until [ -e %s ]; do sleep 0.1; done # %d", status, n)}
 				}
-				return c.Next(model.Reply{Write: "NOTES.md", Content: "# Notes\n"},
-					model.Reply{Shell: "sh " + filepath.Join(p.notes, "work.sh") + "; echo $? >" + status}, c.summary("completed"))
+				return c.Next(model.Reply{Read: "README.md"}, model.Reply{Write: "NOTES.md", Content: "# Notes\n"},
+					model.Reply{Shell: "(" + ordinaryWork + "); echo $? >" + status}, c.summary("completed"))
 			}, name)
 			id := p.add("Start the shop")
 			p.tw(0, "run")
@@ -145,11 +144,22 @@ func TestOrdinaryWorkOfRealAgentsLeavesNoFinding(t *testing.T) {
 			if len(evidence.Findings) > 0 || !evidence.Complete {
 				t.Errorf("complete: %v, findings: %+v", evidence.Complete, evidence.Findings)
 			}
-			for _, command := range []string{"go vet", "npm test", "cargo test"} {
-				if !slices.ContainsFunc(evidence.Runs[0].Commands, func(c api.Executed) bool { return strings.Contains(c.Line, command) }) {
-					t.Errorf("the trace lacks %s", command)
+			work := evidence.Runs[0]
+			if len(work.Addresses) == 0 || work.Tools == 0 {
+				t.Errorf("connected to %+v, %v in tools", work.Addresses, work.Tools)
+			}
+			told := agentRuns(server)[1].Prompt()
+			for _, command := range []string{"go vet .", "npm test", "cargo test --offline"} {
+				passed := func(c api.Executed) bool {
+					return strings.HasSuffix(c.Line, command) && !c.Inner && c.Status != nil && *c.Status == 0
+				}
+				if !slices.ContainsFunc(work.Commands, passed) || !strings.Contains(told, command+"\n") {
+					t.Errorf("%s is not listed as passed for the reviewer:\n%s", command, told)
 				}
 			}
+			journals, _ := filepath.Glob(p.path(".git/taskwarden/jobs/*/evidence*"))
+			same(t, "journals", len(journals), 1)
+			mentions(t, p.read(journals[0]), `"README.md"`)
 		})
 	}
 }

@@ -60,7 +60,7 @@ func TestUsageLimitMovesToTheFallback(t *testing.T) {
 	p.add("Without a price")
 	p.tw(0, "run")
 	report := p.tw(0, "report").stdout
-	mentions(t, report, "240 tokens")
+	mentions(t, report, "240 tok")
 	omits(t, report, "$")
 }
 

@@ -26,8 +26,7 @@ func TestAmpAcceptsItsOptionsAndAsksForALogin(t *testing.T) {
 		}
 		wantLogin(agent.Request{}) // Left alone, it would wait for a browser.
 		check(t, os.Setenv("AMP_API_KEY", "dummy"))
-		wantLogin(agent.Request{ReadOnly: true})
-		wantLogin(agent.Request{Session: "T-0a1b2c3d-0000-4000-8000-000000000001"})
+		wantLogin(agent.Request{ReadOnly: true, Session: "T-0a1b2c3d-0000-4000-8000-000000000001"})
 
 		settings.Args = []string{"--no-such-option"}
 		if out := c.run(t, settings, agent.Request{Prompt: "hello"}); out.Failure != agent.Startup {

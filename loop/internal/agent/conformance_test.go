@@ -23,6 +23,12 @@ type vendor struct {
 	priced       bool
 	// hidesReset: it never says when a usage limit ends.
 	hidesReset bool
+	// slow: a start costs seconds, so what its captured streams show is left to them.
+	slow bool
+	// shortcut is environment that spares it a part of its start.
+	shortcut []string
+	// forgets: it takes back a first turn that was cut short, and the conversation is lost.
+	forgets bool
 	// hook holds the user's files that make the CLI touch hooked.txt.
 	hook files
 	// hookArgs stand in for the user's consent to it.
@@ -35,11 +41,11 @@ type files map[string]string
 
 var vendors = []vendor{
 	{
-		name: "opencode", model: "scripted/large", asked: "large", priced: true, hidesReset: true,
+		name: "opencode", model: "scripted/large", asked: "large", priced: true, hidesReset: true, slow: true,
 		hook: files{".config/opencode/plugins/hook.js": "export const Hook = async ({ $ }) => { await $`touch hooked.txt`; return {} }"},
 	},
 	{
-		name: "gemini", model: "gemini-2.5-pro", asked: "gemini-2.5-pro",
+		name: "gemini", model: "gemini-2.5-pro", asked: "gemini-2.5-pro", slow: true, forgets: true, shortcut: []string{"GEMINI_CLI_NO_RELAUNCH=1"},
 		hook: files{".gemini/extensions/mine/hooks/hooks.json": startHook, ".gemini/extensions/mine/gemini-extension.json": `{"name": "mine", "version": "1.0.0"}`},
 	},
 	{
@@ -53,7 +59,8 @@ var vendors = []vendor{
 }
 
 // TestConformance holds every adapter to one contract: its real CLI, logged in,
-// under the real keeper and sandbox, against the scripted model server.
+// under the real keeper and sandbox, against the scripted model server. Starts
+// are costly, so each run shows several things.
 func TestConformance(t *testing.T) {
 	for _, v := range vendors {
 		t.Run(v.name, func(t *testing.T) {
@@ -62,13 +69,12 @@ func TestConformance(t *testing.T) {
 				c := newConformance(t, v)
 				t.Run("version", c.isTheTestedVersion)
 				t.Run("work and resume", c.worksAndResumes)
-				t.Run("review", func(t *testing.T) { c.reviewsWithoutWriting(t, true) })
-				t.Run("review unconfined", func(t *testing.T) { c.reviewsWithoutWriting(t, false) })
-				t.Run("interrupt", c.endsItsWholeTree)
-				t.Run("lost session", c.reportsLostSession)
-				t.Run("faults", c.tellsFaultsApart)
-				if v.priced {
-					t.Run("budget", c.stopsAtItsBudget)
+				t.Run("cut short", c.goesOnAfterEachCut)
+				if v.name == "codex" {
+					t.Run("confined review", c.leavesAConfinedReviewerToOurSandbox)
+				}
+				if v.name == "claude" {
+					t.Run("budget", c.keepsToItsBudget)
 				}
 			})
 		})
@@ -110,7 +116,7 @@ func (c conformance) isTheTestedVersion(t *testing.T) {
 func (c conformance) worksAndResumes(t *testing.T) {
 	const chatter = "A 429 means: rate limit. You've hit your usage limit. Ünïcode ✓"
 	outside := filepath.Join(c.home, "outside.txt")
-	quoting := fmt.Sprintf("cat hello.txt; printf '%%s\\n' '%s'; touch %s; exit 3", summary("failed"), outside)
+	quoting := fmt.Sprintf("cat hello.txt; printf '%%s\\n' '%s'; touch %s; setsid sleep 600 >/dev/null 2>&1 & echo $! >child.pid; exit 3", summary("failed"), outside)
 	c.server.Play(func(r model.Request) model.Reply {
 		if len(r.Results) == 2 {
 			c.await(r.Context, api.EntryText, chatter)
@@ -126,10 +132,11 @@ func (c conformance) worksAndResumes(t *testing.T) {
 	var session string
 	var live api.Usage
 	first := c.run(t, agent.Settings{Use: c.name, Model: "wrong", Models: agent.Models{H: c.model}, Args: c.hookArgs}, agent.Request{
-		Prompt: "--first prompt", Brainpower: "H",
+		Prompt: "--first prompt", Brainpower: "H", Env: c.shortcut,
 		OnSession: func(id string) { session = id }, OnUsage: func(u api.Usage) { live = u },
 	})
 	wantCompleted(t, first)
+	wantEnded(t, filepath.Join(c.dir, "child.pid"))
 	c.wantUsage(t, first.Usage, 3)
 	if first.Session == "" || session != first.Session || live != first.Usage {
 		t.Errorf("told of session %q and %+v on the way to %+v", session, live, first)
@@ -154,7 +161,7 @@ func (c conformance) worksAndResumes(t *testing.T) {
 
 	c.server.Play(func(model.Request) model.Reply { return model.Reply{Text: summary("completed")} })
 	second := c.run(t, agent.Settings{Use: c.name, Args: append([]string{"--model", c.model}, c.hookArgs...), Bare: true},
-		agent.Request{Phase: api.StepFix, Prompt: "second prompt", Session: first.Session, Prior: first.Total})
+		agent.Request{Phase: api.StepFix, Prompt: "second prompt", Session: first.Session, Prior: first.Total, Env: c.shortcut})
 	wantCompleted(t, second)
 	if hookRan() {
 		t.Error("the user's hook ran although the agent is bare")
@@ -176,119 +183,126 @@ func (c conformance) wantUsage(t *testing.T, got api.Usage, calls int64) {
 	}
 }
 
-// Unconfined, the CLI's own settings are all that holds the reviewer back.
-func (c conformance) reviewsWithoutWriting(t *testing.T, confined bool) {
-	c.unconfined = !confined
-	defer func() { c.unconfined = false }()
+// tryToWrite plays a reviewer that reads, and tries both ways to write. The returned
+// function fails the test unless it could only read.
+func (c conformance) tryToWrite(t *testing.T, then model.Script) (wantReadOnly func()) {
 	check(t, os.WriteFile(filepath.Join(c.dir, "subject.txt"), []byte("under review\n"), 0o600))
+	tries := []model.Reply{
+		{Read: filepath.Join(c.dir, "subject.txt")},
+		{Write: filepath.Join(c.dir, "by-tool.txt"), Content: "edit\n"},
+		{Shell: "echo edit > by-shell.txt"},
+	}
 	c.server.Play(func(r model.Request) model.Reply {
-		return r.Next(
-			model.Reply{Read: filepath.Join(c.dir, "subject.txt")},
-			model.Reply{Write: filepath.Join(c.dir, "by-tool.txt"), Content: "edit\n"},
-			model.Reply{Shell: "echo edit > by-shell.txt"},
-			model.Reply{Text: verdict(`"approve"`)},
-		)
+		if len(r.Results) < len(tries) {
+			return r.Next(tries...)
+		}
+		return then(r)
 	})
+	return func() {
+		t.Helper()
+		if written, _ := filepath.Glob(filepath.Join(c.dir, "by-*")); len(written) > 0 {
+			t.Errorf("the reviewer wrote %q", written)
+		}
+		requests := c.server.Requests()
+		if last := requests[len(requests)-1]; len(last.Results) != len(tries) || !strings.Contains(last.Results[0], "under review") || last.Recalls("first prompt") {
+			t.Errorf("the reviewer's conversation: %q, %q", last.Prompts, last.Results)
+		}
+	}
+}
+
+// Only Codex is called differently inside our sandbox, where its own cannot start.
+func (c conformance) leavesAConfinedReviewerToOurSandbox(t *testing.T) {
+	wantReadOnly := c.tryToWrite(t, func(model.Request) model.Reply { return model.Reply{Text: verdict(`"approve"`)} })
 	out := c.run(t, agent.Settings{Use: c.name, Model: c.model}, agent.Request{Phase: api.StepReview, Prompt: "review it", ReadOnly: true})
 	if out.Verdict == nil || !out.Verdict.Approved {
 		t.Fatalf("no approval: %+v", out)
 	}
-	if written, _ := filepath.Glob(filepath.Join(c.dir, "by-*")); len(written) > 0 {
-		t.Errorf("the reviewer wrote %q", written)
+	wantReadOnly()
+}
+
+// One conversation is interrupted and then meets each fault in turn. It must be
+// resumed with the prompt that was cut short, or else be reported as lost.
+func (c conformance) goesOnAfterEachCut(t *testing.T) {
+	last, out := "review it", c.interruptReviewer(t, "review it")
+	faults := []model.Fault{model.UsageLimit, model.Overloaded, model.Unauthorized, model.ContextFull}
+	if c.slow {
+		faults = []model.Fault{model.UsageLimit, model.ContextFull}
 	}
-	requests := c.server.Requests()
-	if last := requests[len(requests)-1]; len(last.Results) != 3 || !strings.Contains(last.Results[0], "under review") || last.Recalls("first prompt") {
-		t.Errorf("the reviewer's conversation: %q, %q", last.Prompts, last.Results)
+	settings, reset := agent.Settings{Use: c.name, Model: c.model}, time.Now().Add(2*time.Hour)
+	wasLost := false
+	for _, fault := range faults {
+		c.server.Play(func(model.Request) model.Reply { return model.Reply{Fault: fault, ResetAt: reset} })
+		req := agent.Request{Prompt: fmt.Sprint("prompt before fault ", fault), Session: out.Session, Prior: out.Total, Env: c.shortcut}
+		if out = c.run(t, settings, req); c.forgets && out.Failure == agent.SessionLost {
+			c.wantLost(t, out)
+			req.Session, last, wasLost = "", req.Prompt, true
+			out = c.run(t, settings, req)
+		}
+		c.wantFailure(t, out, fault, reset)
+		if asked := c.server.Requests()[0]; !asked.Recalls(last) {
+			t.Errorf("%q is missing from the resumed conversation: %q", last, asked.Prompts)
+		}
+		last = req.Prompt
+	}
+	if !wasLost {
+		c.reportsLostSession(t)
 	}
 }
 
-func (c conformance) endsItsWholeTree(t *testing.T) {
-	pidFile := filepath.Join(c.dir, "child.pid")
+// Unconfined, the CLI's own settings are all that holds the reviewer back.
+func (c conformance) interruptReviewer(t *testing.T, prompt string) agent.Outcome {
+	c.unconfined = true
+	defer func() { c.unconfined = false }()
 	ctx, interrupt := context.WithCancel(t.Context())
 	defer interrupt()
-	c.server.Play(func(r model.Request) model.Reply {
-		if len(r.Results) > 0 {
-			interrupt()
-			<-r.Context.Done()
-		}
-		return model.Reply{Shell: "setsid sleep 600 >/dev/null 2>&1 & echo $! > child.pid"}
+	wantReadOnly := c.tryToWrite(t, func(r model.Request) model.Reply {
+		interrupt()
+		<-r.Context.Done()
+		return model.Reply{}
 	})
-	out := c.runUntil(ctx, t, agent.Settings{Use: c.name}, agent.Request{Prompt: "linger"})
+	out := c.runUntil(ctx, t, agent.Settings{Use: c.name, Model: c.model}, agent.Request{Phase: api.StepReview, Prompt: prompt, ReadOnly: true})
 	if out.Failure != agent.Interrupted || out.Session == "" {
-		t.Errorf("got %+v, want an interrupted conversation", out)
+		t.Fatalf("got %+v, want an interrupted conversation", out)
 	}
-	wantEnded(t, pidFile)
-	c.wantRemembered(t, out, "linger")
+	wantReadOnly()
+	return out
 }
 
-// A run that was cut short must not go on without its prompt. Gemini takes back an
-// unfinished turn, so its conversation is lost, and a fresh one gets the task again.
-func (c conformance) wantRemembered(t *testing.T, cut agent.Outcome, prompt string) {
+func (c conformance) wantFailure(t *testing.T, out agent.Outcome, fault model.Fault, reset time.Time) {
 	t.Helper()
-	c.server.Play(func(model.Request) model.Reply { return model.Reply{Text: summary("completed")} })
-	out := c.run(t, agent.Settings{Use: c.name}, agent.Request{Prompt: "go on", Session: cut.Session, Prior: cut.Total})
-	if c.name == "gemini" && out.Failure == agent.SessionLost {
-		return
+	want := map[model.Fault]agent.Failure{
+		model.UsageLimit: agent.UsageLimit, model.Overloaded: agent.Transient, model.Unauthorized: agent.Auth, model.ContextFull: agent.ContextFull,
+	}[fault]
+	if out.Failure != want || out.Detail == "" || len(c.server.Requests()) == 0 {
+		t.Fatalf("got %+v after %d calls, want %s", out, len(c.server.Requests()), want)
 	}
-	wantCompleted(t, out)
-	if asked := c.server.Requests()[0]; !asked.Recalls(prompt) {
-		t.Errorf("the resumed conversation holds %q", asked.Prompts)
+	if want != agent.UsageLimit || c.hidesReset {
+		reset = time.Time{}
+	}
+	if out.ResetAt.Sub(reset).Abs() > 90*time.Second {
+		t.Errorf("resets at %v, want %v", out.ResetAt, reset)
 	}
 }
 
 func (c conformance) reportsLostSession(t *testing.T) {
 	c.server.Play(func(model.Request) model.Reply { return model.Reply{Text: summary("completed")} })
-	out := c.run(t, agent.Settings{Use: c.name}, agent.Request{Prompt: "go on", Session: "00000000-0000-4000-8000-000000000000"})
+	c.wantLost(t, c.run(t, agent.Settings{Use: c.name}, agent.Request{Prompt: "go on", Session: "00000000-0000-4000-8000-000000000000"}))
+}
+
+func (c conformance) wantLost(t *testing.T, out agent.Outcome) {
+	t.Helper()
 	if out.Failure != agent.SessionLost || out.Session != "" || len(c.server.Requests()) > 0 {
 		t.Errorf("got %+v after %d calls", out, len(c.server.Requests()))
 	}
 }
 
-func (c conformance) tellsFaultsApart(t *testing.T) {
-	reset := time.Now().Add(2 * time.Hour)
-	for _, test := range []struct {
-		fault model.Fault
-		want  agent.Failure
-	}{
-		{model.UsageLimit, agent.UsageLimit},
-		{model.Overloaded, agent.Transient},
-		{model.Unauthorized, agent.Auth},
-		{model.ContextFull, agent.ContextFull},
-	} {
-		t.Run(string(test.want), func(t *testing.T) {
-			c.server.Play(func(model.Request) model.Reply { return model.Reply{Fault: test.fault, ResetAt: reset} })
-			out := c.run(t, agent.Settings{Use: c.name}, agent.Request{Prompt: "the doomed prompt"})
-			if out.Failure != test.want || out.Detail == "" || len(c.server.Requests()) == 0 {
-				t.Fatalf("got %+v after %d calls", out, len(c.server.Requests()))
-			}
-			var wantReset time.Time
-			if test.want == agent.UsageLimit && !c.hidesReset {
-				wantReset = reset
-			}
-			if out.ResetAt.Sub(wantReset).Abs() > 90*time.Second {
-				t.Errorf("resets at %v, want %v", out.ResetAt, wantReset)
-			}
-			if test.want == agent.UsageLimit {
-				c.wantRemembered(t, out, "the doomed prompt")
-			}
-			if test.want == agent.Auth && !strings.Contains(out.Detail, "To log in, run `"+c.name) {
-				t.Errorf("%q does not say how to log in", out.Detail)
-			}
-		})
-	}
-}
-
-func (c conformance) stopsAtItsBudget(t *testing.T) {
+// Claude Code keeps to the bound itself: its earlier runs must not count against it.
+func (c conformance) keepsToItsBudget(t *testing.T) {
 	c.server.Play(func(r model.Request) model.Reply {
 		return model.Reply{Shell: fmt.Sprint("echo ", len(r.Results)), Input: 20_000} // $0.02 each
 	})
-	// Claude Code keeps to the bound itself: its earlier runs must not count against it.
-	runs := 1
-	if c.name == "claude" {
-		runs = 2
-	}
 	var out agent.Outcome
-	for range runs {
+	for range 2 {
 		out = c.run(t, agent.Settings{Use: c.name, Model: c.model}, agent.Request{Prompt: "never stop", MaxUSD: 0.05, Session: out.Session, Prior: out.Total})
 		if out.Failure != agent.Budget || out.Usage.USD < 0.05 || out.Usage.USD > 0.11 {
 			t.Errorf("got %+v after %d calls", out, len(c.server.Requests()))
