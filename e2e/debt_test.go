@@ -166,14 +166,18 @@ func TestABrokenDebtManifestIsNamedAndKept(t *testing.T) {
 func TestAKilledSweepAddsItsFixOnce(t *testing.T) {
 	t.Parallel()
 	// The odd edges come just before each write of the ledger.
-	for edge, killed := 1, true; killed; edge += 2 {
+	first, stride := 3, 6
+	if *soak {
+		first, stride = 1, 1
+	}
+	for edge, killed := first, true; killed; edge += stride {
 		p := newManifestProject(t)
 		p.commit("cart.sh", "# FIXME: refunds\n")
 		p.agent(cleanSweep)
 		cmd := p.command("taskwarden", "debt", "sweep", "--debt-fix", "low")
 		cmd.Env = append(cmd.Env, fmt.Sprint("TASKWARDEN_CRASH_AT=", edge))
 		killed = launch(t, cmd).wait().exit == 137
-		same(t, "killed at the first edge", killed || edge > 1, true)
+		same(t, "killed at the first edge", killed || edge > first, true)
 		item := twJSON[api.Debt](p, "debt", "sweep", "--json", "--debt-fix", "low").Open[0]
 		same(t, fmt.Sprint("tasks after a kill at edge ", edge), p.titles(), "Fix DEBT-001: FIXME: refunds")
 		same(t, "the linked task", p.row(item.LinkedTask).State, api.StateReady)

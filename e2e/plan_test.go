@@ -78,7 +78,7 @@ func TestAFaultyPlanGoesBackToItsAgent(t *testing.T) {
  {"id": "a", "description": "A", "criteria": ["x"], "tags": ["agent"], "depends": ["b"]},
  {"id": "b", "description": "B", "criteria": ["x"], "tags": ["db"], "depends": ["a"], "references": ["nowhere.go"]}]}'
 ` + planner)
-	mentions(t, p.tw(3, "plan", "--yes", "spec.md").stderr, "as a spec", "3 failed runs", "taskwarden retry|reject|drop job-1")
+	mentions(t, p.tw(3, "plan", "--yes", "spec.md").stderr, "as a spec", "3 failed runs", ". Reject with advice, or retry.", "taskwarden retry|reject|drop job-1")
 	same(t, "tasks", p.titles(), "")
 	mentions(t, p.prompt("", "plan", 2), "Ten percent off.", `task "a" has no tag`, `cycle: task "a" → task "b" → task "a"`, `"nowhere.go"`, `"description":"B"`)
 	p.tw(0, "plan", "--yes", "spec.md")
@@ -105,14 +105,29 @@ func TestChecklistImportsWithoutAnAgent(t *testing.T) {
 	})
 }
 
+func TestAChecklistThatGrowsAddsNoTaskTwice(t *testing.T) {
+	onBothQueues(t, func(t *testing.T, p *project) {
+		p.write("todo.md", "- [ ] One\n")
+		p.tw(3, "plan", "todo.md")
+		p.write("todo.md", "- [ ] One\n- [ ] Two\n")
+		second := p.tw(0, "plan", "--yes", "--json", "todo.md")
+		mentions(t, second.stderr, "job-1 waits with some of the same tasks")
+		var tasks []taskw.Task
+		must(t, json.Unmarshal([]byte(second.stdout), &tasks))
+		p.tw(0, "done", tasks[0].UUID)
+		mentions(t, p.tw(0, "plan", "--yes", "todo.md").stderr, "0 to add, 0 ticked, 1 in the queue already, 1 done since")
+	})
+}
+
 func TestPlanRefusesWhatItCannotUse(t *testing.T) {
 	t.Parallel()
-	p := newManifestProject(t)
+	p := newManifestProject(t, `{"id": "tax-rates", "title": "Taxes", "status": "completed"}`)
 	p.write("empty.md", "\n")
 	p.write("binary.md", "\x00\xff")
 	p.write("big.md", strings.Repeat("word ", 20000))
 	for goal, says := range map[string]string{
 		"missing.md": "no such file", "empty.md": "is empty", "binary.md": "not UTF-8", "big.md": "over 64 KiB", " ": "is empty", "job-9": "no job-9",
+		"tax-rates": "has no plan that waits",
 	} {
 		mentions(t, p.tw(2, "plan", goal).stderr, says)
 	}
@@ -252,13 +267,18 @@ func TestStatusWarnsOfALowPipelineAndCanRefillIt(t *testing.T) {
 		`{"id": "D", "title": "Old", "status": "completed"}`, `{"id": "E", "title": "Given up", "status": "abandoned"}`)
 	p.agent(planner)
 	same(t, "the pipeline", *p.status().Pipeline, api.Pipeline{Available: 1, InProgress: 1, Blocked: 1, Completed: 1, Abandoned: 1, Threshold: 3, Low: true})
-	mentions(t, p.tw(0, "status").stderr, "the pipeline is low (1 available, 3 wanted)")
+	unasked := p.tw(0, "status")
+	mentions(t, unasked.stdout, "pipeline: 1 available (low: 3 wanted), 1 in progress, 0 held, 1 blocked, 1 completed, 1 abandoned")
+	omits(t, unasked.stderr, "pipeline")
 
 	p.configure("[pipeline]\nthreshold = 1\n")
-	omits(t, p.tw(0, "status", "--plan").stderr, "is low")
+	enough := p.tw(0, "status", "--plan")
+	mentions(t, enough.stderr, "is not low")
+	omits(t, enough.all(), "is low", "low:")
 	same(t, "planning runs", p.phases(""), "")
 
 	p.configure("[pipeline]\nthreshold = 2\ngoal = 'Follow the roadmap'\n")
+	mentions(t, p.tw(0, "status").stderr, "warning: the pipeline is low (1 available, 2 wanted)")
 	for range 2 {
 		mentions(t, p.tw(3, "status", "--plan").stdout, "Serve coupons")
 	}
@@ -266,6 +286,17 @@ func TestStatusWarnsOfALowPipelineAndCanRefillIt(t *testing.T) {
 	mentions(t, p.prompt("", "plan", 1), "Follow the roadmap")
 	same(t, "proposed tasks", p.status().Pipeline.Proposed, 3)
 	omits(t, p.read(manifestPath), "coupons")
+}
+
+func TestTheScreenWarnsOfALowPipelineOnlyWhenAsked(t *testing.T) {
+	t.Parallel()
+	p := newProject(t)
+	omits(t, p.tw(0, "status").all(), "pipeline")
+	p.configure("[pipeline]\nthreshold = 1\n")
+	term := p.terminal(120, 30, "taskwarden")
+	term.shows("the pipeline is low (0 available, 1 wanted)")
+	p.add("Round totals")
+	omits(t, term.shows("Round totals"), "pipeline")
 }
 
 func TestAContinuousRunPlansOnceWhenThePipelineIsLow(t *testing.T) {

@@ -3,6 +3,9 @@ package api
 // MaxPlanSource bounds a goal, a spec or a checklist, in bytes.
 const MaxPlanSource = 64 << 10
 
+// PlanStdin is the File of a request whose Content came from no file.
+const PlanStdin = "stdin"
+
 // PlanSource says how a file is to be read. The zero value goes by its content.
 type PlanSource string
 
@@ -58,6 +61,8 @@ type Pipeline struct {
 	// Low says that fewer than Threshold are available.
 	Threshold int  `json:"threshold"`
 	Low       bool `json:"low"`
+	// Watched says that the settings have a pipeline, so that a low one is among the status's warnings.
+	Watched bool `json:"watched"`
 	// Plan is the ID of a plan that is being made or waits for a person.
 	Plan string `json:"plan,omitempty"`
 }

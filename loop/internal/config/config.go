@@ -2,6 +2,7 @@
 package config
 
 import (
+	"cmp"
 	"time"
 
 	"taskwarden/loop/internal/debt"
@@ -70,12 +71,18 @@ type Budget struct {
 
 // Pipeline says when the queue is running low, and what happens then.
 type Pipeline struct {
-	// Threshold is how many tasks should be available; 0 never warns.
-	Threshold int `toml:"threshold"`
+	// Threshold is nil unless the user has set it. See Wanted.
+	Threshold *int `toml:"threshold"`
 	// Plan has a continuous run plan more, towards Goal.
 	Plan bool   `toml:"plan"`
 	Goal string `toml:"goal"`
 }
+
+// Wanted is how many tasks should be available.
+func (p Pipeline) Wanted() int { return *cmp.Or(p.Threshold, new(3)) }
+
+// Watched reports whether the project has asked for a pipeline, and so for its warnings.
+func (p Pipeline) Watched() bool { return p != Pipeline{} }
 
 // Workspace says how to prepare the folders that agents work in.
 type Workspace struct {
@@ -105,7 +112,6 @@ func defaults() Config {
 		}},
 		Together: schedule.DefaultRules(),
 		Habits:   gtd.DefaultSettings(),
-		Pipeline: Pipeline{Threshold: 3},
 		Debt:     debt.DefaultSettings(),
 	}
 }

@@ -34,7 +34,7 @@ func (c *Config) validate() error {
 		within("budget.run_usd", c.Budget.RunUSD, 0, 1e9),
 		within("budget.task_tokens", c.Budget.TaskTokens, 0, 1e15),
 		within("budget.run_tokens", c.Budget.RunTokens, 0, 1e15),
-		within("pipeline.threshold", c.Pipeline.Threshold, 0, 10000), c.Debt.Validate(),
+		within("pipeline.threshold", c.Pipeline.Wanted(), 0, 10000), c.Debt.Validate(),
 		c.Sandbox.Validate(), c.Evidence.Validate(), c.Habits.Validate(),
 	}
 	if c.Review.Min > c.Review.Max {

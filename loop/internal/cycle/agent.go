@@ -221,7 +221,11 @@ func (d *decision) withoutTask(text string) string {
 
 // giveUp holds a job that is out of attempts, and counts it in the run's streak.
 func (d *decision) giveUp(why, failure string) {
-	d.hold(api.HoldAttempts, why+". The work is kept: take over, reject with advice, or retry.")
+	ways := "The work is kept: take over, reject with advice, or retry."
+	if d.job.Kind == api.KindPlan || d.job.Kind == api.KindSweep {
+		ways = "Reject with advice, or retry."
+	}
+	d.hold(api.HoldAttempts, why+". "+ways)
 	failure = d.withoutTask(failure)
 	streak := Streak{Count: 1, Failure: failure}
 	if d.state.Run.Failure == failure {

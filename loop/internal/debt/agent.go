@@ -57,6 +57,9 @@ func (s *Scan) Reported(block []byte) error {
 	var problems []string
 	for i, entry := range *body.Items {
 		given := itemOf(entry)
+		if s.inSubmodule(given.File) {
+			continue
+		}
 		f := api.DebtItem{
 			ID: given.ID, Title: given.Title, Description: given.Description, SuggestedFix: given.SuggestedFix, File: s.local(given.File), Line: given.Line,
 			Severity: given.Severity, Effort: cmp.Or(effortWords[given.Effort], given.Effort, "medium"),

@@ -251,3 +251,23 @@ func FuzzInputs(f *testing.F) {
 		equal(t, list(again.Items), list(m.Items))
 	})
 }
+
+func TestASweepKeepsTheManifestsModeAndLink(t *testing.T) {
+	top := t.TempDir()
+	private := filepath.Join(top, "private.json")
+	equal(t, os.MkdirAll(filepath.Join(top, "docs/planning"), 0o755), nil)
+	equal(t, os.WriteFile(private, []byte(`{"items": []}`), 0o600), nil)
+	equal(t, os.Symlink("../../private.json", filepath.Join(top, ManifestPath)), nil)
+	equal(t, (&Manifest{}).Save(top, &Result{At: noon}), nil)
+	content, _ := os.ReadFile(private)
+	mentions(t, string(content), "lastSweep")
+	info, _ := os.Stat(private)
+	equal(t, info.Mode().Perm(), 0o600)
+}
+
+func TestASubmodulesDebtIsPassedOver(t *testing.T) {
+	s := scanOf(files{"lib": "", "a.go": "x\n"})
+	s.Linted(Linter{Run: "lint"}, Output{Stdout: []byte("/work/lib/deep/b.go:1: bad\n"), Exit: 1})
+	equal(t, s.Reported([]byte(`{"items": [{"title": "Theirs", "severity": "low", "file": "lib/b.go"}, {"title": "Ours", "severity": "low", "file": "a.go"}]}`)), nil)
+	equal(t, append(list(s.found), s.Problems...), []string{"a.go low Ours"})
+}

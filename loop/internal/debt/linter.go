@@ -32,6 +32,7 @@ func (s *Scan) Linted(l Linter, out Output) {
 		findings, err = slices.Concat(readLines(out.Stdout), readLines(out.Stderr)), nil
 	}
 	reported := len(findings)
+	inSubmodule := slices.ContainsFunc(findings, func(f api.DebtItem) bool { return s.inSubmodule(f.File) })
 	for i := range findings {
 		f := &findings[i]
 		f.File = s.local(f.File)
@@ -43,11 +44,12 @@ func (s *Scan) Linted(l Linter, out Output) {
 	}
 	findings = slices.DeleteFunc(findings, func(f api.DebtItem) bool { return f.File == "" })
 	said := clip(string(out.Stderr)+" "+string(out.Stdout), maxSnippet)
+	silent := len(findings) == 0 && !inSubmodule
 	switch {
 	case err != nil:
-	case len(findings) == 0 && out.Exit != 0:
+	case silent && out.Exit != 0:
 		err = fmt.Errorf("it ended with status %d and named no file of the branch: %s", out.Exit, said)
-	case len(findings) == 0 && reported > 0:
+	case silent && reported > 0:
 		err = fmt.Errorf("it named no file of the branch; have it print paths from the top folder: %s", said)
 	default:
 		s.add(l.Source(), findings)

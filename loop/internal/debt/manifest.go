@@ -268,8 +268,20 @@ func (m *Manifest) Save(top string, r *Result) error {
 	if err := root.MkdirAll(path.Dir(ManifestPath), 0o755); err != nil {
 		return err
 	}
-	if err := atomicfile.Write(filepath.Join(top, ReportPath), []byte(m.report(r)), 0o644); err != nil {
+	if err := rewrite(root, ReportPath, []byte(m.report(r))); err != nil {
 		return err
 	}
-	return atomicfile.Write(filepath.Join(top, ManifestPath), m.encode(r), 0o644)
+	return rewrite(root, ManifestPath, m.encode(r))
+}
+
+// rewrite keeps a file's mode, as a list of security holes may be private, and a link to it within root.
+func rewrite(root *os.Root, name string, content []byte) error {
+	file, mode := filepath.Join(root.Name(), name), fs.FileMode(0o644)
+	if info, err := root.Stat(name); err == nil {
+		if file, err = filepath.EvalSymlinks(file); err != nil {
+			return err
+		}
+		mode = info.Mode().Perm()
+	}
+	return atomicfile.Write(file, content, mode)
 }

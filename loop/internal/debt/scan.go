@@ -61,6 +61,16 @@ func (s *Scan) exists(name string) bool {
 	return s.has(name) || name == "." || at < len(s.files) && strings.HasPrefix(s.files[at], name+"/")
 }
 
+// inSubmodule reports a file below one of the branch's own entries. Its debt is another project's.
+func (s *Scan) inSubmodule(file string) bool {
+	for dir := path.Dir(strings.TrimPrefix(path.Clean(file), s.dir+"/")); dir != "." && dir != "/"; dir = path.Dir(dir) {
+		if s.has(dir) {
+			return true
+		}
+	}
+	return false
+}
+
 // content is nil for all but the branch's own text files.
 func (s *Scan) content(file string) []byte {
 	if info, err := fs.Lstat(s.tree, file); err != nil || !s.has(file) || !info.Mode().IsRegular() || info.Size() > maxSource {

@@ -58,8 +58,11 @@ func (e *Engine) importChecklist(ctx context.Context, file string, list plan.Che
 	if err != nil {
 		return api.Errand{}, err
 	}
-	drafts := plan.WithoutQueued(list.Drafts, world)
-	message := fmt.Sprintf("%s is a checklist: %d to add, %d ticked, %d in the queue already", file, len(drafts), list.Ticked, len(list.Drafts)-len(drafts))
+	drafts, done := plan.WithoutQueued(list.Drafts, file, world)
+	message := fmt.Sprintf("%s is a checklist: %d to add, %d ticked, %d in the queue already", file, len(drafts), list.Ticked, len(list.Drafts)-len(drafts)-done)
+	if done > 0 {
+		message += fmt.Sprintf(", %d done since an earlier import", done)
+	}
 	if len(drafts) == 0 {
 		return api.Errand{Message: message}, nil
 	}
@@ -67,7 +70,22 @@ func (e *Engine) importChecklist(ctx context.Context, file string, list plan.Che
 	if open.Proposal, problems = plan.Build(drafts, world); problems != nil {
 		return api.Errand{}, api.Errorf(api.ExitUsage, "%s cannot be added:%s", file, bullets(problems))
 	}
-	return e.openErrand(ctx, open, message)
+	return e.openErrand(ctx, open, message+e.rivalPlans(open))
+}
+
+// rivalPlans names the waiting plans that have some of the same tasks, which two approvals would add twice.
+func (e *Engine) rivalPlans(open cycle.Open) (warnings string) {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	proposed := func(task taskw.Task) bool {
+		return slices.ContainsFunc(open.Proposal, func(other taskw.Task) bool { return other.Description == task.Description })
+	}
+	for _, job := range e.state.Open() {
+		if slices.ContainsFunc(job.Proposal, proposed) {
+			warnings += fmt.Sprintf("\nwarning: %[1]s waits with some of the same tasks; `taskwarden drop %[1]s` discards it", e.label(job))
+		}
+	}
+	return warnings
 }
 
 func bullets(problems []string) string {
@@ -92,7 +110,7 @@ func (e *Engine) world(ctx context.Context, commit string) (plan.World, error) {
 		}
 	}
 	if err == nil {
-		world.Files, err = e.Repo.ChangedFiles(ctx, "", commit)
+		world.Files, world.Submodules, err = e.Repo.Files(ctx, commit)
 	}
 	return world, err
 }

@@ -22,7 +22,8 @@ func (e *Engine) refillPlan() cycle.Open {
 
 // pipeline counts the project's tasks. The caller holds mu.
 func (e *Engine) pipeline() api.Pipeline {
-	p, now := api.Pipeline{Threshold: e.config().Pipeline.Threshold}, time.Now()
+	settings := e.config().Pipeline
+	p, now := api.Pipeline{Threshold: settings.Wanted(), Watched: settings.Watched()}, time.Now()
 	jobs := map[string]*cycle.Job{}
 	for _, job := range e.state.Jobs {
 		jobs[job.Task], p.Proposed = job, p.Proposed+len(job.Proposal)
@@ -57,6 +58,26 @@ func (e *Engine) pipeline() api.Pipeline {
 	return p
 }
 
+// pipelineWarnings is silent in a project that has not asked for a pipeline,
+// where a short queue is no fault. The caller holds mu.
+func (e *Engine) pipelineWarnings() []string {
+	if !e.config().Pipeline.Watched() {
+		return nil
+	}
+	p := e.pipeline()
+	switch {
+	case !p.Low:
+		return nil
+	case p.Plan != "":
+		return []string{fmt.Sprintf("%s; `taskwarden plan %s` shows the plan for more", lowPipeline(p), p.Plan)}
+	}
+	return []string{lowPipeline(p) + "; `taskwarden status --plan` plans more"}
+}
+
+func lowPipeline(p api.Pipeline) string {
+	return fmt.Sprintf("the pipeline is low (%d available, %d wanted)", p.Available, p.Threshold)
+}
+
 // dueRefill asks for a plan when the pipeline is low. After one plan, a task
 // must be done before the next, so that an idle run spends nothing.
 func (e *Engine) dueRefill(r *run) *cycle.Open {
@@ -73,7 +94,7 @@ func (e *Engine) dueRefill(r *run) *cycle.Open {
 	if !p.Low {
 		return nil
 	}
-	e.emit(api.Event{Kind: api.EventWarning, Text: fmt.Sprintf("the pipeline is low (%d available, %d wanted), so an agent plans more for you to accept", p.Available, p.Threshold)})
+	e.emit(api.Event{Kind: api.EventWarning, Text: lowPipeline(p) + ", so an agent plans more for you to accept"})
 	r.nextRefill = e.state.Cycles + 1
 	return new(e.refillPlan())
 }

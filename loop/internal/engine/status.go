@@ -31,7 +31,7 @@ func (e *Engine) status(ctx context.Context, query api.StatusQuery) (api.Status,
 	if e.run != nil {
 		status.Branch = e.run.branch
 	}
-	status.Run, status.Priorities, status.Warnings = e.runView(), e.board.Priorities, e.warnings()
+	status.Run, status.Priorities, status.Warnings = e.runView(), e.board.Priorities, append(e.warnings(), e.pipelineWarnings()...)
 	status.Rows, status.Counts = e.rows(query.Limit)
 	if query.Verify {
 		status.Pipeline = new(e.pipeline())

@@ -34,10 +34,10 @@ type World struct {
 	// Tasks are the queue's, and Priorities its priority values.
 	Tasks      []taskw.Task
 	Priorities []string
-	// Files lists every file of the branch.
-	Files []string
-	NewID func(description string) string
-	Now   time.Time
+	// Files lists every file of the branch, with those in its Submodules.
+	Files, Submodules []string
+	NewID             func(description string) string
+	Now               time.Time
 	// Parent is the task that is being split, if any.
 	Parent *taskw.Task
 	// ByAgent holds the drafts to the rules for agents.
@@ -95,6 +95,11 @@ func (b *builder) task(i int) taskw.Task {
 	t.UUID, t.Tags, t.Files = b.NewID(t.Description), b.tags(i), b.paths(i, d.Files)
 	if t.Description == "" {
 		b.fault(i, "has no description")
+	}
+	for _, file := range t.Files {
+		if submodule := b.submoduleOf(file); submodule != "" {
+			b.fault(i, "would change %.200q, but no edit inside the submodule %s can land", file, submodule)
+		}
 	}
 	if slices.ContainsFunc(append([]string{d.Description, d.Details}, d.Criteria...), func(text string) bool { return len(text) > taskw.MaxText }) {
 		b.fault(i, "has a text of over %d KiB; make it shorter", taskw.MaxText>>10)
@@ -192,7 +197,11 @@ func (b *builder) refer(i int) {
 			continue
 		}
 		for _, name := range b.paths(i, []string{placeInFile.ReplaceAllString(reference, "")}) {
-			if !holds(b.Files, name) && !b.madeBefore(i, name, map[int]bool{}) {
+			switch submodule := b.submoduleOf(name); {
+			case holds(b.Files, name) || b.madeBefore(i, name, map[int]bool{}):
+			case submodule != "":
+				b.fault(i, "refers to %.200q, but the submodule %s has no such file or is not checked out", name, submodule)
+			default:
 				b.fault(i, "refers to %.200q, which is neither on the branch nor among the files of a task that it depends on", name)
 			}
 		}
@@ -200,6 +209,16 @@ func (b *builder) refer(i int) {
 	if references != nil {
 		b.tasks[i].Annotations = append(b.tasks[i].Annotations, taskw.Annotation{Text: referencesLabel + strings.Join(references, ", ")})
 	}
+}
+
+// submoduleOf returns the submodule that a file is inside of, or "".
+func (w World) submoduleOf(file string) string {
+	for _, submodule := range w.Submodules {
+		if strings.HasPrefix(file, submodule+"/") {
+			return submodule
+		}
+	}
+	return ""
 }
 
 // holds reports whether name is one of the files, or a folder of one.

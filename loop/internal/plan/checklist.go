@@ -13,6 +13,12 @@ import (
 // maxIntro is how much prose a checklist may have, in bytes, beyond the length of its items.
 const maxIntro = 600
 
+// These words tell, in an item's details, where it came from.
+const (
+	originLabel  = "From "
+	sectionLabel = ", under "
+)
+
 // Checklist is a Markdown file, read for its checkboxes.
 type Checklist struct {
 	// Drafts are the open items, and Ticked counts the others.
@@ -232,9 +238,9 @@ func (it *item) draft(file string) Draft {
 	if !slices.ContainsFunc(d.Tags, func(tag string) bool { return isArea(strings.ToLower(strings.TrimPrefix(tag, "+"))) }) {
 		d.Tags = append(d.Tags, cmp.Or(areaOf(it.section.title), "checklist"))
 	}
-	origin := "From " + file
+	origin := originLabel + file
 	if it.section.title != "" {
-		origin += ", under " + it.section.title
+		origin += sectionLabel + it.section.title
 	}
 	if prose := oneLine(strings.Join(it.section.prose, " ")); prose != "" {
 		origin += ": " + strings.ToValidUTF8(prose[:min(len(prose), 4*maxIntro)], "")

@@ -1,10 +1,12 @@
 package plan
 
 import (
+	"path"
 	"slices"
 	"strconv"
 	"strings"
 
+	"taskwarden/loop/api"
 	"taskwarden/taskw"
 )
 
@@ -84,22 +86,31 @@ func (b *builder) findCycles() {
 	}
 }
 
-// WithoutQueued leaves out the drafts that are pending in the project already,
-// so that a checklist can be imported again. What depended on one then depends
-// on the task in the queue.
-func WithoutQueued(drafts []Draft, world World) (fresh []Draft) {
-	pending := map[string]ID{}
-	for _, task := range world.Tasks {
-		if task.Status == taskw.Pending && task.In(world.Project) {
-			pending[oneLine(task.Description)] = ID(task.UUID)
+// WithoutQueued lets a checklist be imported again. It leaves out the drafts that
+// are pending in the project, and those that came from a file of the same name
+// and are done, which it counts. What depended on one then depends on the task
+// in the queue.
+func WithoutQueued(drafts []Draft, file string, world World) (fresh []Draft, done int) {
+	queued := map[string][]taskw.Task{}
+	for _, status := range []taskw.Status{taskw.Pending, taskw.Completed} {
+		for _, task := range world.Tasks {
+			if task.Status == status && task.In(world.Project) && (status == taskw.Pending || importedFrom(task, file)) {
+				queued[oneLine(task.Description)] = append(queued[oneLine(task.Description)], task)
+			}
 		}
 	}
 	replaced := map[ID]ID{}
 	for i, d := range drafts {
-		if d.ID = idOf(d, i); pending[oneLine(d.Description)] != "" {
-			replaced[d.ID] = pending[oneLine(d.Description)]
-		} else {
+		d.ID = idOf(d, i)
+		twins := queued[oneLine(d.Description)]
+		if len(twins) == 0 {
 			fresh = append(fresh, d)
+			continue
+		}
+		// A task stands for one item only, as "Add tests" may be there twice.
+		replaced[d.ID], queued[oneLine(d.Description)] = ID(twins[0].UUID), twins[1:]
+		if twins[0].Status == taskw.Completed {
+			done++
 		}
 	}
 	for i := range fresh {
@@ -110,5 +121,21 @@ func WithoutQueued(drafts []Draft, world World) (fresh []Draft) {
 			}
 		}
 	}
-	return fresh
+	return fresh, done
+}
+
+// importedFrom goes by the file's name alone, as its path depends on where the user stood.
+func importedFrom(task taskw.Task, file string) bool {
+	for _, note := range task.Annotations {
+		for line := range strings.SplitSeq(note.Text, "\n") {
+			if origin, ok := strings.CutPrefix(line, originLabel); ok && file != api.PlanStdin {
+				origin, _, _ = strings.Cut(origin, ": ")
+				origin, _, _ = strings.Cut(origin, sectionLabel)
+				if path.Base(origin) == path.Base(file) {
+					return true
+				}
+			}
+		}
+	}
+	return false
 }

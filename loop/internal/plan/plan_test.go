@@ -140,8 +140,24 @@ func TestAnItemsOwnCriteriaAreNoTasks(t *testing.T) {
 }
 
 func TestImportingAgainAddsOnlyWhatIsNew(t *testing.T) {
-	drafts := WithoutQueued(ReadChecklist("f", "1. [ ] Show coupons\n2. [x] Rest\n3. [ ] Tell\n").Drafts, shop())
+	drafts, _ := WithoutQueued(ReadChecklist("f", "1. [ ] Show coupons\n2. [x] Rest\n3. [ ] Tell\n").Drafts, "f", shop())
 	equal(t, outline(built(t, drafts, shop())), []string{"new1 Tell [agent checklist] [after]"})
+}
+
+func TestImportingAgainRedoesNothingOfTheSameFile(t *testing.T) {
+	for _, c := range []struct {
+		first, again string
+		done         int
+	}{{"docs/todo.md", "./todo.md", 1}, {"todo.md", "other.md", 0}, {"stdin", "stdin", 0}} {
+		const list = "# Cart\nSome: prose.\n- [ ] Add tests\n"
+		world := shop()
+		task := built(t, ReadChecklist(c.first, list).Drafts, world)[0]
+		task.Status = taskw.Completed
+		world.Tasks = append(world.Tasks, taskw.Change{UUID: task.UUID, Create: &task}.ApplyTo(taskw.Task{}))
+		fresh, done := WithoutQueued(ReadChecklist(c.again, list+"# Mail\n- [ ] Add tests\n").Drafts, c.again, world)
+		equal(t, []int{len(fresh), done}, []int{2 - c.done, c.done})
+		equal(t, fresh[len(fresh)-1].Tags, []string{"mail"})
+	}
 }
 
 func TestSpecsAreToldFromChecklists(t *testing.T) {

@@ -31,6 +31,27 @@ func (r *Repo) nested(ctx context.Context, path string) *Repo {
 	return inner
 }
 
+// Files lists what a workspace at commit holds, and which of that is a submodule.
+// The files of a submodule are there only if the user has it checked out.
+func (r *Repo) Files(ctx context.Context, commit string) (files, submodules []string, err error) {
+	changes, err := r.changes(ctx, "", commit)
+	for _, c := range changes {
+		if files = append(files, c.path); c.to.mode != modeSubmodule {
+			continue
+		}
+		submodules = append(submodules, c.path)
+		if inner := r.nested(ctx, c.path); inner != nil {
+			// A copy that lacks the commit is for the workspace to report.
+			within, _, _ := inner.Files(ctx, c.to.hash)
+			inner.Close()
+			for _, file := range within {
+				files = append(files, c.path+"/"+file)
+			}
+		}
+	}
+	return files, submodules, err
+}
+
 // resetSubmodules makes each submodule that the user has checked out a
 // workspace of their copy, which takes no network. The others stay empty.
 func (w *Workspace) resetSubmodules(ctx context.Context, links map[string]string) error {

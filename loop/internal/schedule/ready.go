@@ -110,6 +110,9 @@ func (b *Board) Unwanted(job *cycle.Job) cycle.Withdrawn {
 		return cycle.Withdrawn{Why: "the task is no longer a +agent task of " + b.project, Pending: true, Away: true}
 	case ExcludingTag(t) != "":
 		return cycle.Withdrawn{Why: "the task was tagged +" + ExcludingTag(t), Pending: true, Away: true}
+	case job.Base != "" && len(t.Blockers) > 0 && !slices.Contains(b.Warnings, t.Blockers[0]):
+		// Going on would overwrite somebody's block or claim. A mere mistake in the entry stops no work.
+		return cycle.Withdrawn{Why: "the task must wait (" + t.Blockers[0] + ")", Pending: true, Away: true}
 	}
 	return cycle.Withdrawn{}
 }

@@ -62,7 +62,8 @@ func (p *planning) run(words []string) error {
 		if job := detail.Job; err == nil && job != nil && job.Step != api.StepClosed && (job.Kind == api.KindPlan || len(detail.Proposal) > 0) {
 			return p.settle(detail.Row.Key)
 		}
-		if idWord.MatchString(goal) {
+		// An agent must not be paid to take a task's id for a goal.
+		if idWord.MatchString(goal) || err == nil && strings.EqualFold(detail.Row.Key, goal) {
 			return cmp.Or(err, usageError("%s has no plan that waits for you; see `taskwarden status`", goal))
 		}
 	}
@@ -77,7 +78,7 @@ func (p *planning) run(words []string) error {
 }
 
 func (p *planning) read(name string) (request api.PlanRequest, err error) {
-	request.File = "stdin"
+	request.File = api.PlanStdin
 	if p.asSpec {
 		request.As = api.AsSpec
 	} else if p.asChecklist {
@@ -96,9 +97,13 @@ func (p *planning) read(name string) (request api.PlanRequest, err error) {
 	return request, err
 }
 
-// refillPipeline makes a plan that then waits for the user, unless one does already.
+// refillPipeline makes a plan that then waits for the user, if the pipeline is low and none waits already.
 func refillPipeline(cmd *cobra.Command, pipeline api.Pipeline) error {
 	p := &planning{cmd: cmd}
+	if !pipeline.Low {
+		say(cmd, "the pipeline is not low (%d available, %d wanted), so nothing is planned; `taskwarden plan GOAL` plans at any time", pipeline.Available, pipeline.Threshold)
+		return nil
+	}
 	if pipeline.Plan != "" {
 		return p.settle(pipeline.Plan)
 	}
@@ -109,19 +114,16 @@ func refillPipeline(cmd *cobra.Command, pipeline api.Pipeline) error {
 	return p.settle(errand.ID)
 }
 
-func showPipeline(cmd *cobra.Command, p *api.Pipeline) {
-	if p != nil {
-		show(cmd, "pipeline: %d available, %d in progress, %d completed, %d abandoned, %d proposed", p.Available, p.InProgress, p.Completed, p.Abandoned, p.Proposed)
+// showPipeline spares a Taskwarrior project that has not asked for a pipeline. A manifest is one by nature.
+func showPipeline(cmd *cobra.Command, s api.Status) {
+	p := s.Pipeline
+	if p == nil || !p.Watched && s.Queue != "manifest" {
+		return
 	}
-}
-
-func pipelineWarning(p *api.Pipeline) []string {
-	if p == nil || !p.Low {
-		return nil
+	low := ""
+	if p.Low {
+		low = fmt.Sprintf(" (low: %d wanted)", p.Threshold)
 	}
-	advice := "`taskwarden plan GOAL` or `taskwarden status --plan` plans more"
-	if p.Plan != "" {
-		advice = "`taskwarden plan " + p.Plan + "` shows the plan for more"
-	}
-	return []string{fmt.Sprintf("the pipeline is low (%d available, %d wanted); %s", p.Available, p.Threshold, advice)}
+	show(cmd, "pipeline: %d available%s, %d in progress, %d held, %d blocked, %d completed, %d abandoned, %d proposed",
+		p.Available, low, p.InProgress, p.Held, p.Blocked, p.Completed, p.Abandoned, p.Proposed)
 }

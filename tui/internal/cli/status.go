@@ -39,7 +39,7 @@ func statusCommand() *cobra.Command {
 			default:
 				showStatus(cmd, status)
 			}
-			if refill && status.Pipeline != nil && status.Pipeline.Low {
+			if refill && status.Pipeline != nil {
 				return refillPipeline(cmd, *status.Pipeline)
 			}
 			return nil
@@ -74,7 +74,7 @@ func showStatus(cmd *cobra.Command, s api.Status) {
 	c := s.Counts
 	show(cmd, "%s", text.Join(s.Project, s.Branch, s.Queue, string(s.Run.State), text.Cost(s.Run.Usage.USD, s.Run.Usage.Tokens())))
 	show(cmd, "%d held, %d running, %d ready, %d blocked, %d done", c.Held, c.Running, c.Ready, c.Blocked, c.Done)
-	showPipeline(cmd, s.Pipeline)
+	showPipeline(cmd, s)
 	if s.Run.Why != "" {
 		which := "run"
 		if s.Run.State == api.RunIdle {
@@ -106,7 +106,7 @@ func showStatus(cmd *cobra.Command, s api.Status) {
 	for _, hint := range s.Hints {
 		say(cmd, "hint: %s", hint)
 	}
-	sayWarnings(cmd, append(s.Warnings, pipelineWarning(s.Pipeline)...))
+	sayWarnings(cmd, s.Warnings)
 }
 
 func remark(row api.Row) string {

@@ -1,0 +1,36 @@
+package e2e_test
+
+import (
+	"strings"
+	"testing"
+
+	"taskwarden/loop/api"
+)
+
+func TestABlockOrAClaimSetsARunningTaskAside(t *testing.T) {
+	t.Parallel()
+	for name, edit := range map[string]struct{ ours, theirs, why string }{
+		"status":    {`"in_progress"`, `"blocked"`, `its status is "blocked"`},
+		"blockedBy": {`"blockedBy": []`, `"blockedBy": ["legal"]`, "blocked by: legal"},
+		"claim":     {`"claimedBy": "taskwarden"`, `"claimedBy": "worker-2"`, "claimed by worker-2"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			p := newManifestProject(t, `{"id": "A", "title": "One", "blockedBy": []}`)
+			p.configure(quickCycle)
+			p.agent(`[ $PHASE.$N = implement.1 ] && echo half >half.txt && mark busy && await never`)
+			run := p.start("run")
+			p.reached("busy")
+			p.write(manifestPath, strings.Replace(p.read(manifestPath), edit.ours, edit.theirs, 1))
+			same(t, "exit status", run.wait().exit, 3)
+			mentions(t, p.heldFor("A", api.HoldAway), edit.why)
+			mentions(t, p.read(manifestPath), edit.theirs)
+			same(t, "commits", len(p.landed()), 0)
+
+			p.git("checkout", manifestPath)
+			p.tw(0, "run")
+			same(t, "the work from before", p.read("half.txt"), "half\n")
+			same(t, "changes in the checkout", p.git("status", "--porcelain"), "")
+		})
+	}
+}
