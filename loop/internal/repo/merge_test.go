@@ -91,6 +91,28 @@ func TestUserTreeAndPatch(t *testing.T) {
 	}
 }
 
+func TestPatchKeepsPermissions(t *testing.T) {
+	t.Parallel()
+	p := simple(t)
+	p.user(`echo s | tee secret script >tool; chmod 600 secret; chmod 640 script; chmod 750 tool`)
+	from := must(p.UserTree(t.Context()))
+	p.reset(from, must(p.TreeOf(t.Context(), from)))
+	p.agent(`echo agent >>secret; chmod +x script; chmod -x tool`)
+	check(t, p.ApplyPatch(t.Context(), from, p.snapshot()))
+	equal(t, p.user(`{ stat -c %a secret script tool; cat secret; } | xargs`), "600 750 640 s agent")
+}
+
+func TestPatchKeepsLineEndsThatGitWouldConvert(t *testing.T) {
+	t.Parallel()
+	p := simple(t)
+	p.user(`printf 'dos text=auto\nunix eol=crlf\n' >.gitattributes; printf 'a\r\n' | tee dos >asked; echo a >unix`)
+	from := must(p.UserTree(t.Context()))
+	p.reset(from, must(p.TreeOf(t.Context(), from)))
+	p.agent(`printf 'a\nb\n' | tee dos unix >asked`)
+	check(t, p.ApplyPatch(t.Context(), from, p.snapshot()))
+	equal(t, p.user(`cat dos unix asked`), "a\r\nb\r\na\nb\na\nb")
+}
+
 func TestPatchInASparseCheckoutWithCRLF(t *testing.T) {
 	t.Parallel()
 	p := newProject(t, twoFolders+`; echo '* eol=crlf' >.gitattributes`+commitAll+`git sparse-checkout set --sparse-index in; printf 'i\r\nmine\r\n' >in/f`)

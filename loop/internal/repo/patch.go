@@ -97,8 +97,15 @@ func (r *Repo) ApplyPatch(ctx context.Context, from, to string) error {
 	if files := r.ignoredInTheWay(changes); len(files) > 0 {
 		return &InTheWayError{files}
 	}
+	manners := r.mannersOf(changes)
 	// This refuses, before it writes anything, if a file has changed since it was staged.
-	return r.protected(g.config("core.sparseCheckout=false"), "read-tree", "-m", "-u", now, merged.Tree)
+	if err := r.protected(g.config("core.sparseCheckout=false"), "read-tree", "-m", "-u", now, merged.Tree); err != nil {
+		return err
+	}
+	for c, was := range manners {
+		r.restoreManner(context.WithoutCancel(ctx), c, was)
+	}
+	return nil
 }
 
 // ignoredInTheWay finds what read-tree would overwrite without a word: whatever
