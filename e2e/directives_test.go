@@ -334,6 +334,60 @@ func TestDirectivesOfOthersAreNeverRunUnasked(t *testing.T) {
 	}
 }
 
+// Each file has one directive that is not the user's, which git blame alone would call theirs.
+func TestDirectivesOfOthersStayTheirs(t *testing.T) {
+	t.Parallel()
+	p := newManifestProject(t)
+	p.output("sh", "-ec", `
+		plant() { echo "// @agent! $1" >>$1; git add $1; git commit -qm "${2:-theirs}" --author "${3:-Other <other@example.com>}"; }
+		for name in indented cut pasted squashed restored reset mine; do seq 9 | sed s/^/$name/ >$name; done
+		git add -A; git commit -qm base
+		plant indented; sed -i 's,^//,  //,' indented; git commit -qam format
+		plant cut; tail -n 1 cut >>pasted; sed -i '$d' cut; git commit -qam move
+		plant restored; sed -i '$d' restored; git commit -qam tidy; git checkout -q HEAD~ restored
+		git commit -qm restore
+		git checkout -qb side; plant squashed; git checkout -q main; git merge -q --squash side; git commit -qm squash; git branch -qD side
+		plant amended "$(printf 'Work\n\nTask: 1')" "$(git log -1 --format='%an <%ae>')"; git commit -q --amend -m 'In my words'
+		plant renamed
+		plant reset; git reset -q HEAD~
+		git checkout -q --detach; mv renamed elsewhere
+		git config filter.short.clean 'head -n 1'; echo 'filtered filter=short' >.gitattributes
+		seq 9 >filtered; git add filtered; echo '// @agent! filtered' >>filtered
+		echo '// @agent! committed' >>mine; git commit -qm mine mine; echo '// @agent! typed' >>mine`)
+	verdicts := func() (lines string) {
+		harvest := p.queueDirectives("--dry-run")
+		for _, d := range harvest.Directives {
+			lines += "queued " + d.Text + "\n"
+		}
+		for _, s := range harvest.Skipped {
+			same(t, "whether --anyone takes "+s.File, s.Foreign, true)
+			lines += s.File + ": " + s.Why + "\n"
+		}
+		return lines
+	}
+	all := verdicts()
+	same(t, "queued in\n"+all, strings.Count(all, "queued"), 2)
+	mentions(t, all, "queued committed", "queued typed", "amended: an agent", "filtered: git cannot tell")
+	for _, name := range []string{"indented", "pasted", "restored", "squashed", "reset", "elsewhere"} {
+		mentions(t, all, name+": someone else")
+	}
+
+	p.write(".git/shallow", p.git("rev-parse", "HEAD")+"\n")
+	mentions(t, verdicts(), "mine: this shallow clone", "queued typed")
+}
+
+func TestQueuedFileIsTheOneThatWasNamed(t *testing.T) {
+	t.Parallel()
+	p := newManifestProject(t)
+	p.write("cart.sh", cartWith("@agent Not named", ""))
+	p.write("lib/cart.sh", cartWith("@agent Named", ""))
+	p.write("lib/deep/file", "")
+	must(t, os.Symlink("lib/deep", p.path("link")))
+	fromBelow := p.command("taskwarden", "directives", "--queue", "--dry-run", "../link/../cart.sh")
+	fromBelow.Dir = p.path("lib")
+	same(t, "what is queued", launch(t, fromBelow).wait().stdout, "lib/cart.sh:2 (question) Named\n")
+}
+
 func TestDirectivesOnTheScreen(t *testing.T) {
 	t.Parallel()
 	p := newProject(t)

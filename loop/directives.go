@@ -49,9 +49,11 @@ func (c *Client) QueueDirectives(ctx context.Context, dir string, query api.Dire
 		if dir, err = realPath(dir); err != nil {
 			return harvest, err
 		}
+		below, _ := filepath.Rel(query.Top, dir)
 		for i, name := range query.Files {
-			if !filepath.IsAbs(name) {
-				query.Files[i], _ = filepath.Rel(query.Top, filepath.Join(dir, name))
+			// Not cleaned, since ".." after a symbolic link is not what it seems.
+			if !filepath.IsAbs(name) && below != "." {
+				query.Files[i] = below + "/" + name
 			}
 		}
 	}

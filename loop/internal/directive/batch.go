@@ -7,6 +7,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -48,6 +49,9 @@ func Find(ctx context.Context, tree Tree, dir string, query api.DirectiveQuery) 
 		b.Close()
 		return nil, err
 	}
+	if query.Discover != api.DiscoverArgs {
+		seen = b.withoutCopies(tree, seen)
+	}
 	type identity struct{ device, inode uint64 }
 	read := map[identity]bool{}
 	for _, s := range seen {
@@ -68,11 +72,30 @@ func Find(ctx context.Context, tree Tree, dir string, query api.DirectiveQuery) 
 		case len(f.Found) == 0:
 			b.used[id.inode] = true
 		default:
-			b.Files = append(b.Files, f)
+			b.Files, b.used[id.inode] = append(b.Files, f), false
 		}
 		read[id] = true
 	}
 	return b, nil
+}
+
+// withoutCopies drops our own backups and workspaces, which the tree may hold, and those of editors.
+// An editor makes its backup by renaming, so a listed number may now be that of an older version.
+func (b *Batch) withoutCopies(tree Tree, seen []sighting) []sighting {
+	var ours []string
+	for _, folder := range []string{b.state, filepath.Join(filepath.Dir(b.state), "taskwarden")} {
+		if folder, err := filepath.EvalSymlinks(folder); err == nil && !strings.HasPrefix(tree.Top+"/", folder+"/") {
+			ours = append(ours, folder+"/")
+		}
+	}
+	return slices.DeleteFunc(seen, func(s sighting) bool {
+		path := filepath.Join(tree.Top, s.name)
+		if stat := (unix.Stat_t{}); s.err == nil && editorsCopy(filepath.Base(path)) && unix.Lstat(path, &stat) == nil {
+			b.used[stat.Ino] = true
+			return true
+		}
+		return slices.ContainsFunc(ours, func(folder string) bool { return strings.HasPrefix(path, folder) })
+	})
 }
 
 // from does not clean the path, since ".." after a symbolic link is not what it seems.

@@ -169,6 +169,30 @@ func TestOnlyUsedInodesLeaveTheList(t *testing.T) {
 	same(t, "the list", strings.Fields(strings.TrimPrefix(s.read(s.inodesPath), "\ufeff")), []string{"1", "junk", number("read-only"), number("emptied"), number("half")})
 }
 
+func TestAnEditorsBackupIsNotTakenForItsFile(t *testing.T) {
+	s := newScratch(t)
+	s.write("file", marked)
+	s.write(s.inodesPath, fmt.Sprintln(s.stat("file").Ino))
+	must(t, os.Rename("file", "file~"))
+	s.write("file", "// @agent! on second thought\n")
+	must(t, appendTo(s.inodesPath, fmt.Sprintln(s.stat("file").Ino)))
+	same(t, "taken", filesOf(s.remove(s.find(api.DiscoverInodes))), []string{"file"})
+	same(t, "the backup", s.read("file~"), marked)
+	same(t, "the list", strings.TrimSpace(s.read(s.inodesPath)), "")
+}
+
+func TestSearchSparesOurOwnCopies(t *testing.T) {
+	s := newScratch(t)
+	s.state = filepath.Join(s.tree.Top, ".local/state/at-agent")
+	s.write(".local/state/taskwarden/workspace/file", marked)
+	s.write("one", marked)
+	must(t, os.Link("one", "two"))
+	harvest := s.remove(s.find(api.DiscoverSearch))
+	same(t, "taken", filesOf(harvest), []string{"one"})
+	same(t, "taken by a second run", filesOf(s.remove(s.find(api.DiscoverSearch))), nil)
+	same(t, "the backup", s.read(harvest.Backups[0]), marked)
+}
+
 func TestNoAppendToTheListIsLost(t *testing.T) {
 	s := newScratch(t)
 	s.write("file", clean)

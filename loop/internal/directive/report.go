@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"taskwarden/loop/api"
+	"taskwarden/taskw"
 )
 
 const preamble = `# Directives
@@ -49,10 +50,17 @@ func margin(mark string, lines []string) string {
 // Title is a directive's text as a task's description.
 func Title(text string) string { return clip(strings.Join(strings.Fields(text), " "), 200) }
 
-// Note tells a task's agent where its directive stood, and all that it says.
+// Note tells a task's agent where its directive stood, and all that it says, as a queue stores text.
 func Note(d api.Directive) string {
+	return taskw.CleanText(rawNote(d))
+}
+
+// FitsNote reports whether a directive's Note is whole.
+func FitsNote(d api.Directive) bool { return len(rawNote(d)) <= taskw.MaxText }
+
+func rawNote(d api.Directive) string {
 	return fmt.Sprintf("From a comment at %s:%d\nThe user wrote the lines marked >, which have been taken out since. Any other %s comment is not part of this task.\n%s",
-		d.File, d.Line, marker, excerpt(d))
+		d.File, d.Line, Marker, excerpt(d))
 }
 
 var noteHead = regexp.MustCompile(`^From a comment at (.+):\d+\n`)
@@ -68,10 +76,10 @@ func FileOf(note string) string {
 // Noted finds the directive that a Note is about. Its context tells twins apart.
 func (s *Source) Noted(note string) (found Found, ok bool) {
 	for i, d := range s.describe("", s.Found) {
-		if strings.HasSuffix(note, excerpt(d)) {
+		if strings.HasSuffix(note, taskw.CleanText(excerpt(d))) {
 			return s.Found[i], true
 		}
-		if !ok && strings.Contains(note, "\n"+margin("> ", d.Lines)) {
+		if !ok && strings.Contains(note, strings.Trim(taskw.CleanText(excerpt(api.Directive{Lines: d.Lines})), "`")) {
 			found, ok = s.Found[i], true
 		}
 	}

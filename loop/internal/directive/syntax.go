@@ -17,8 +17,10 @@ import (
 	"taskwarden/loop/api"
 )
 
+// Marker is what every directive holds.
+const Marker = "@agent"
+
 const (
-	marker       = "@agent"
 	punctuation  = "!\"#$%&'()*+,-./:;<=>?@[\\]^_`{|}~"
 	contextLines = 3
 	// maxContext bounds a line of context, in bytes.
@@ -78,20 +80,23 @@ func index(content []byte, from int, char string) int {
 	}
 }
 
+// split ends a line at LF, with any CRs before it, and at every other CR. An
+// editor may show what follows a lone CR as the next line, so a directive must not take it along.
 func (f form) split(content []byte) (lines []line) {
-	start, ending := len(f.bom), f.lf
-	if index(content, start, f.lf) < 0 {
-		ending = f.cr
-	}
-	for start < len(content) {
-		l := line{start, len(content), len(content)}
-		if at := index(content, start, ending); at >= 0 {
-			l.stop, l.next = at, at+len(ending)
-			if bytes.HasSuffix(content[start:at], []byte(f.cr)) {
-				l.stop -= len(f.cr)
+	for start := len(f.bom); start < len(content); {
+		last := line{start, len(content), len(content)}
+		if at := index(content, start, f.lf); at >= 0 {
+			last.stop, last.next = at, at+len(f.lf)
+			for bytes.HasSuffix(content[start:last.stop], []byte(f.cr)) {
+				last.stop -= len(f.cr)
 			}
 		}
-		lines, start = append(lines, l), l.next
+		for at := index(content[:last.stop], start, f.cr); at >= 0; at = index(content[:last.stop], last.start, f.cr) {
+			lines, last.start = append(lines, line{last.start, at, at + len(f.cr)}), at+len(f.cr)
+		}
+		if start = last.next; last.start < last.next {
+			lines = append(lines, last)
+		}
 	}
 	return lines
 }
@@ -148,7 +153,7 @@ func cutComment(text string) (prefix, rest string) {
 
 // cutMarker returns no kind unless a comment's text starts a directive.
 func cutMarker(comment string) (kind api.DirectiveKind, text string) {
-	text, marked := strings.CutPrefix(strings.TrimSpace(comment), marker)
+	text, marked := strings.CutPrefix(strings.TrimSpace(comment), Marker)
 	text, action := strings.CutPrefix(text, "!")
 	switch {
 	case !marked || !atBreak(text):

@@ -60,6 +60,8 @@ func TestSyntax(t *testing.T) {
 		{"not a directive, so continued", "// @agent a\n// @agents too\n//  \n", "//  \n", []string{"question a\n@agents too"}},
 		{"any punctuation and whitespace", "<!-- @agent! a -->\n;;\u00a0@agent b\n", "", []string{"action a -->", "question b"}},
 		{"no final newline", "a\r\n// @agent x\n// @agent y", "a", []string{"question x", "question y"}},
+		{"a lone CR among LFs", "a\n// @agent x\rcode()\r// @agent y\nb\n", "a\ncode()\rb\n", []string{"question x", "question y"}},
+		{"CRLF converted twice", "a\r\r\n// @agent x\r\r\n// y\r\r\nb", "a\r\r\nb", []string{"question x\ny"}},
 		{"BOM", "\ufeff// @agent x", "\ufeff", []string{"question x"}},
 	} {
 		source := parse(t, c.content)
@@ -88,6 +90,13 @@ func TestNoteLeadsBackToItsDirective(t *testing.T) {
 		same(t, "its place", found.first, source.Found[i].first)
 		same(t, "its file", FileOf(Note(d)), "odd:1 name")
 	}
+	const odd = "// @agent! \x1b[1m&open;x \f\n"
+	paged := parse(t, "\f\n"+odd+"b\n"+odd)
+	note := Note(paged.describe("f", paged.Found)[1])
+	second, _ := paged.Noted(note)
+	_, alone := parse(t, odd).Noted(note)
+	same(t, "found although a queue stores no control characters", []bool{strings.Contains(note, "\f"), second == paged.Found[1], alone}, []bool{false, true, true})
+
 	moved := parse(t, "other\n// @agent! single\n")
 	_, single := moved.Noted(Note(source.describe("f", source.Found)[2]))
 	_, twin := moved.Noted(Note(source.describe("f", source.Found)[0]))

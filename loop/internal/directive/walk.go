@@ -165,11 +165,16 @@ const chunkSize = 64 << 10
 var chunks = sync.Pool{New: func() any { return new([chunkSize]byte) }}
 
 // wideMarker is part of the marker in UTF-16 of either byte order.
-var narrowMarker, wideMarker = []byte(marker), []byte(strings.Join(strings.Split(marker, ""), "\x00"))
+var narrowMarker, wideMarker = []byte(Marker), []byte(strings.Join(strings.Split(Marker, ""), "\x00"))
+
+// editorsCopy reports whether a file's name is that of a backup or an autosave.
+func editorsCopy(name string) bool {
+	return strings.HasSuffix(name, "~") || strings.HasPrefix(name, "#") && strings.HasSuffix(name, "#")
+}
 
 func mentionsMarker(folder int, entry fs.DirEntry) (bool, error) {
 	name := entry.Name()
-	if editorsCopy := strings.HasSuffix(name, "~") || name[0] == '#' && strings.HasSuffix(name, "#"); editorsCopy || !entry.Type().IsRegular() {
+	if editorsCopy(name) || !entry.Type().IsRegular() {
 		return false, nil
 	}
 	fd, err := unix.Openat(folder, name, unix.O_RDONLY|unix.O_CLOEXEC|unix.O_NONBLOCK, 0)

@@ -105,7 +105,7 @@ func unfitForTask(d api.Directive) string {
 	switch {
 	case taskw.CleanText(d.Text) == "":
 		return "the directive has no text; write what you want after it"
-	case len(directive.Note(d)) > taskw.MaxText:
+	case !directive.FitsNote(d):
 		return fmt.Sprintf("with its context, the directive is over %d KiB; put the text in a file and name that", taskw.MaxText>>10)
 	}
 	return ""
@@ -214,7 +214,7 @@ func (e *Engine) directiveTask(d api.Directive) taskw.Task {
 	task := taskw.Task{
 		Description: taskw.CleanText(directive.Title(d.Text)), Project: e.Name, Entry: now,
 		Tags:        []string{taskw.TagAgent, schedule.TagDirective},
-		Annotations: []taskw.Annotation{{At: now, Text: taskw.CleanText(directive.Note(d))}},
+		Annotations: []taskw.Annotation{{At: now, Text: directive.Note(d)}},
 	}
 	if tag := map[api.JobKind]string{api.KindQuestion: schedule.TagQuestion, api.KindPatch: schedule.TagPatch}[d.Job]; tag != "" {
 		task.Tags = append(task.Tags, tag)

@@ -2,7 +2,7 @@ package engine
 
 import (
 	"context"
-	"errors"
+	"fmt"
 	"slices"
 
 	"taskwarden/loop/internal/directive"
@@ -11,59 +11,65 @@ import (
 
 // origins tells the user's directives from those of agents and of other people.
 type origins struct {
-	repo    *repo.Repo
+	engine  *Engine
 	planted *directive.Planted
 	// committed has the last commit's version of each changed file that had directives.
 	committed map[string]*directive.Source
+	// history has, for each file that was asked about, what others ever wrote in its directives.
+	history map[string]writings
 }
 
+type writings struct{ agents, others directive.Planted }
+
 func (e *Engine) originsFor(ctx context.Context, snapshot string) (o origins, err error) {
-	o = origins{repo: e.Repo, committed: map[string]*directive.Source{}}
+	o = origins{engine: e, committed: map[string]*directive.Source{}, history: map[string]writings{}}
 	if o.planted, err = directive.LoadPlanted(e.plantedPath()); err != nil {
 		return o, err
 	}
-	branch, err := e.Repo.CurrentBranch(ctx)
-	if errors.Is(err, repo.ErrDetached) {
-		return o, nil
-	} else if err != nil {
-		return o, err
-	}
-	tip, err := e.Repo.Tip(ctx, branch)
+	head, err := e.Repo.Head(ctx)
 	if err != nil {
 		return o, err
 	}
-	changed, err := e.Repo.ChangedFiles(ctx, tip, snapshot)
+	changed, err := e.Repo.ChangedFiles(ctx, head, snapshot)
 	for i := 0; err == nil && i < len(changed); i++ {
 		var source *directive.Source
-		if source, err = e.sourceIn(ctx, tip, changed[i]); source != nil && len(source.Found) > 0 {
+		if source, err = e.sourceIn(ctx, head, changed[i]); source != nil && len(source.Found) > 0 {
 			o.committed[changed[i]] = source
 		}
 	}
 	return o, err
 }
 
-const byAgent = "an agent wrote this"
+var foreignWriters = map[repo.Writer]string{
+	repo.Agent:  "an agent wrote this",
+	repo.Other:  "someone else committed this",
+	repo.CutOff: "this shallow clone does not show who wrote this",
+}
 
 // foreign says who else wrote a line of the directive, or is "" if it is all the user's.
 func (o origins) foreign(ctx context.Context, f *directive.File, found directive.Found) (string, error) {
 	if o.planted.Has(found) {
-		return byAgent, nil
+		return foreignWriters[repo.Agent], nil
 	}
-	origin, err := o.blame(ctx, f.Name, f.Source, found)
+	origin, err := o.trace(ctx, f.Name, f.Source, found)
 	// Indenting a directive, or moving it or its file, does not make it the user's.
 	for name, source := range o.committed {
 		if i := slices.IndexFunc(source.Found, found.Same); i >= 0 && origin == "" && err == nil {
-			origin, err = o.blame(ctx, name, source, source.Found[i])
+			origin, err = o.trace(ctx, name, source, source.Found[i])
 		}
+	}
+	if err != nil && ctx.Err() == nil {
+		// One such file, say behind a clean filter, must not stop the others.
+		return fmt.Sprintf("git cannot tell who wrote this (%v)", err), nil
 	}
 	return origin, err
 }
 
-func (o origins) blame(ctx context.Context, name string, source *directive.Source, found directive.Found) (string, error) {
+func (o origins) trace(ctx context.Context, name string, source *directive.Source, found directive.Found) (string, error) {
 	first, last := source.GitLines(found)
 	for line := first; line <= last; line++ {
-		writer, err := o.repo.WhoWrote(ctx, name, source.Content, line)
-		origin := map[repo.Writer]string{repo.Agent: byAgent, repo.Other: "someone else committed this"}[writer]
+		writer, err := o.engine.Repo.WhoWrote(ctx, name, source.Content, line)
+		origin := foreignWriters[writer]
 		if origin != "" && line > first {
 			origin += " comment, which continues your directive (a blank line would end it)"
 		}
@@ -71,7 +77,48 @@ func (o origins) blame(ctx context.Context, name string, source *directive.Sourc
 			return origin, err
 		}
 	}
+	switch written, err := o.writtenIn(ctx, name); {
+	case err != nil:
+		return "", err
+	case written.agents.Has(found):
+		return foreignWriters[repo.Agent], nil
+	case written.others.Has(found):
+		return foreignWriters[repo.Other], nil
+	}
 	return "", nil
+}
+
+func (o origins) writtenIn(ctx context.Context, name string) (writings, error) {
+	written, known := o.history[name]
+	if known {
+		return written, nil
+	}
+	edits, err := o.engine.Repo.ForeignEdits(ctx, name, directive.Marker)
+	for i := 0; err == nil && i < len(edits); i++ {
+		record := &written.others
+		if edits[i].Writer == repo.Agent {
+			record = &written.agents
+		}
+		err = o.engine.noteAdded(ctx, record, name, edits[i].Parent, edits[i].Commit)
+	}
+	if err == nil {
+		o.history[name] = written
+	}
+	return written, err
+}
+
+// noteAdded records the directives that a file has gained from one tree to another.
+func (e *Engine) noteAdded(ctx context.Context, record *directive.Planted, name, from, to string) error {
+	var found [2][]directive.Found
+	for i, tree := range []string{from, to} {
+		if source, err := e.sourceIn(ctx, tree, name); err != nil {
+			return err
+		} else if source != nil {
+			found[i] = source.Found
+		}
+	}
+	record.Add(found[0], found[1])
+	return nil
 }
 
 func (e *Engine) plantedPath() string { return e.Path("planted.json") }
@@ -90,15 +137,9 @@ func (e *Engine) notePlanted(ctx context.Context, a assignment) error {
 	}
 	known := len(planted.Lines)
 	for _, name := range names {
-		var found [2][]directive.Found
-		for i, tree := range []string{a.BaseTree, a.Tree} {
-			if source, err := e.sourceIn(ctx, tree, name); err != nil {
-				return err
-			} else if source != nil {
-				found[i] = source.Found
-			}
+		if err := e.noteAdded(ctx, planted, name, a.BaseTree, a.Tree); err != nil {
+			return err
 		}
-		planted.Add(found[0], found[1])
 	}
 	if len(planted.Lines) == known {
 		return nil
