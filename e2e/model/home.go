@@ -57,6 +57,7 @@ func (s *Server) Login(home string) []string {
 		}.String(),
 
 		".local/share/opencode/auth.json": object{"scripted": object{"type": "api", "key": key}}.String(),
+		opencodeModels:                    "{}",
 		".config/opencode/opencode.json": object{
 			"$schema": "https://opencode.ai/config.json", "autoupdate": false, "share": "disabled", "model": "scripted/small",
 			"provider": object{"scripted": object{
@@ -75,9 +76,14 @@ func (s *Server) Login(home string) []string {
 		"AMP_URL=" + s.url, "AMP_SKIP_UPDATE_CHECK=1",
 		"GOOGLE_GEMINI_BASE_URL=" + s.url,
 		"OPENCODE_DISABLE_MODELS_FETCH=1", "OPENCODE_DISABLE_AUTOUPDATE=1", "OPENCODE_DISABLE_LSP_DOWNLOAD=1",
-		"OPENCODE_DISABLE_DEFAULT_PLUGINS=1", "npm_config_offline=true",
+		"OPENCODE_DISABLE_DEFAULT_PLUGINS=1", "npm_config_offline=true", "OPENCODE_MODELS_PATH=" + filepath.Join(home, opencodeModels),
+		// The CLIs built on Bun end before its optimising compilers would pay off.
+		"BUN_JSC_useFTLJIT=0", "BUN_JSC_thresholdForOptimizeAfterWarmUp=20000",
 	}
 }
+
+// opencodeModels replaces OpenCode's catalogue of all vendors' models, which takes half of its start to read.
+const opencodeModels = ".cache/opencode/no-models.json"
 
 const codexConfig = `model_provider = "scripted"
 check_for_update_on_startup = false

@@ -86,6 +86,9 @@ func TestKnownFaults(t *testing.T) {
 		"a limit per minute speaks of billing": {
 			use: "gemini", script: say(`{"type":"result","status":"error","error":{"message":"`+perMinute+`"}}`) + "exit 173", failure: agent.Transient, why: "quota",
 		},
+		"only its exit status tells of a 503": {
+			use: "gemini", script: say(`{"type":"result","status":"error","error":{"message":"Try later."}}`) + "exit 247", failure: agent.Transient, why: "Try later",
+		},
 		"the login service is down": {
 			use: "codex", script: say(`{"type":"turn.failed","error":{"message":"unexpected status 503: authentication is unavailable"}}`) + "exit 1",
 			failure: agent.Transient, why: "503",

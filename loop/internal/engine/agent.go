@@ -122,9 +122,9 @@ func (e *Engine) dollarsLeft(job *cycle.Job) float64 {
 	if limit := e.run.options.USD; limit > 0 {
 		// Claude Code names its price only at its end, so workers that each had all
 		// that is left could each spend it. One that uses up its share is resumed
-		// with another, which a gated task's agent may not be.
+		// with another, which a reader or a gated task's agent cannot be.
 		sharers := max(len(e.run.seated), 1)
-		if job.Gated {
+		if job.Gated || !cycle.Writes(job.Step) {
 			sharers = 1
 		}
 		bounds = append(bounds, (limit-e.state.Run.Usage.USD)/float64(sharers))
