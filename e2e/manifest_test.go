@@ -1,8 +1,10 @@
 package e2e_test
 
 import (
+	"fmt"
 	"strings"
 	"testing"
+	"time"
 
 	"taskwarden/loop/api"
 )
@@ -33,4 +35,17 @@ func TestABlockOrAClaimSetsARunningTaskAside(t *testing.T) {
 			same(t, "changes in the checkout", p.git("status", "--porcelain"), "")
 		})
 	}
+}
+
+func TestACommandWaitsOnceForTheLockAndLosesNothing(t *testing.T) {
+	t.Parallel()
+	p := newManifestProject(t)
+	// This lock expires during a second wait of 10 s, which would take it over.
+	lock := fmt.Sprintf(`{"agentId": "worker-2", "acquiredAt": %q}`, time.Now().Add(-41*time.Second).Format(time.RFC3339Nano))
+	p.write("docs/planning/tasks/manifest.lock", lock)
+	mentions(t, p.tw(1, "add", "Round totals").stderr, "not yet in the queue", "locked by worker-2")
+	omits(t, p.read(manifestPath), "Round totals")
+	p.tw(0, "lock", "release", "worker-2")
+	same(t, "tasks", p.titles(), "Round totals")
+	mentions(t, p.read(manifestPath), "Round totals")
 }

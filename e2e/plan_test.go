@@ -80,7 +80,7 @@ func TestAFaultyPlanGoesBackToItsAgent(t *testing.T) {
 ` + planner)
 	mentions(t, p.tw(3, "plan", "--yes", "spec.md").stderr, "as a spec", "3 failed runs", ". Reject with advice, or retry.", "taskwarden retry|reject|drop job-1")
 	same(t, "tasks", p.titles(), "")
-	mentions(t, p.prompt("", "plan", 2), "Ten percent off.", `task "a" has no tag`, `cycle: task "a" → task "b" → task "a"`, `"nowhere.go"`, `"description":"B"`)
+	mentions(t, p.prompt("", "plan", 2), "Ten percent off.", "a spec that is not in the working folder", `task "a" has no tag`, `cycle: task "a" → task "b" → task "a"`, `"nowhere.go"`, `"description":"B"`)
 	p.tw(0, "plan", "--yes", "spec.md")
 	same(t, "tasks", p.titles(), "Drop the old table, Model coupons, Serve coupons")
 }

@@ -35,6 +35,8 @@ type queueSync struct {
 	// refused keeps why writes can never be made, for those who wait on them.
 	refused  map[string]error
 	lastRead time.Time
+	// lockedOut is when a caller was last told that the manifest's lock had outlasted our wait.
+	lockedOut time.Time
 	// exposed counts the children that run with nothing to keep them from the queue.
 	exposed int
 }

@@ -10,6 +10,7 @@ import (
 	"taskwarden/loop/internal/cycle"
 	"taskwarden/loop/internal/schedule"
 	"taskwarden/taskw"
+	"taskwarden/taskw/manifest"
 )
 
 // reconcile settles the writes that have lasted, and lays those that the queue
@@ -149,11 +150,15 @@ func (e *Engine) write(ctx context.Context, job int, task string, event cycle.Ev
 	if err := e.record(job, event); err != nil {
 		return err
 	}
-	if err := e.flush(ctx); err != nil {
-		return fmt.Errorf("recorded, but not yet in the queue (the next command tries again): %w", err)
-	}
+	err := e.flush(ctx)
 	e.mu.Lock()
 	defer e.mu.Unlock()
+	if errors.Is(err, manifest.ErrLocked) {
+		e.queue.lockedOut = time.Now()
+	}
+	if err != nil {
+		return fmt.Errorf("recorded, but not yet in the queue (the next command tries again): %w", err)
+	}
 	return e.queue.refused[task]
 }
 
@@ -163,7 +168,8 @@ func (e *Engine) settleQueue() error {
 	defer cancel()
 	for range maxRedos + 1 {
 		e.mu.Lock()
-		owed := len(e.state.Writes) > 0
+		// A command that has just waited for the lock does not wait all over again.
+		owed := len(e.state.Writes) > 0 && time.Since(e.queue.lockedOut) > lasting
 		e.mu.Unlock()
 		if !owed {
 			break
