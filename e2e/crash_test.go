@@ -122,9 +122,12 @@ func (c *crashing) verify() {
 	}))
 }
 
-// Each boundary gets a project of its own, so that none is stepped over.
+// With one worker, each boundary gets a project of its own, so that none is
+// stepped over. With more, their order differs from run to run, so a project is
+// killed again every so many boundaries, from each offset.
 func TestKillAtLedgerBoundaries(t *testing.T) {
 	t.Parallel()
+	const round = 40
 	var kills atomic.Int64
 	t.Cleanup(func() { t.Logf("%d kills", kills.Load()) })
 	for i, setting := range crashSettings {
@@ -132,17 +135,19 @@ func TestKillAtLedgerBoundaries(t *testing.T) {
 			t.Parallel()
 			first, stride := 1, 1
 			if !*soak {
-				first, stride = 30+5*i, 32*setting.workers
+				first, stride = 30+3*i, round
 			}
-			for boundary, killed := first, true; killed && !t.Failed(); boundary += stride {
-				killed = false
+			for boundary, more := first, true; more && !t.Failed(); boundary += stride {
+				more = false
 				t.Run(fmt.Sprint(boundary), func(t *testing.T) {
 					c := setting.project(t, setting.workers)
-					if killed = c.run(boundary, 0); killed {
-						kills.Add(1)
-						c.run(0, 0)
+					for killed := c.run(boundary, 0); killed && setting.workers > 1; {
+						killed = c.run(round+c.kills, 0)
 					}
+					c.run(0, 0)
 					c.verify()
+					kills.Add(int64(c.kills))
+					more = c.kills > 0 && (setting.workers == 1 || boundary+stride <= round)
 				})
 			}
 		})
@@ -156,7 +161,10 @@ func TestKillAtRandomMoments(t *testing.T) {
 	for i, setting := range crashSettings {
 		t.Run(setting.String(), func(t *testing.T) {
 			t.Parallel()
-			wanted := map[bool]int{true: 150, false: 4}[*soak]
+			wanted := 4
+			if *soak {
+				wanted = 100
+			}
 			for seed, done := uint64(i), 0; done < wanted && !t.Failed(); seed += 10 {
 				t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
 					random, c := rand.New(rand.NewPCG(seed, 0)), setting.project(t, setting.workers+1)

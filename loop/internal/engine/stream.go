@@ -20,8 +20,11 @@ import (
 	"taskwarden/tracer"
 )
 
-// recentIO is the span of the flame pane's shortest window.
-const recentIO = 5 * time.Second
+// The flame pane's shortest window spans recentIO, or less in a flood of samples.
+const (
+	recentIO      = 5 * time.Second
+	recentSamples = 30_000
+)
 
 // stream is what a job at work has open. Engine.mu guards all but log.
 type stream struct {
@@ -128,7 +131,12 @@ func (w *watch) trace(batch tracer.Profile) {
 	_ = w.recorder.Write(batch) // Close reports the failure.
 	w.totals.Add(batch)
 	w.mu.Lock()
-	w.recent = append(slices.DeleteFunc(w.recent, func(p tracer.Profile) bool { return time.Since(p.End) > recentIO }), batch)
+	w.recent = append(w.recent, batch)
+	old := len(w.recent)
+	for samples := 0; old > 0 && samples < recentSamples && time.Since(w.recent[old-1].End) <= recentIO; old-- {
+		samples += len(w.recent[old-1].Samples)
+	}
+	w.recent = slices.Delete(w.recent, 0, old)
 	w.mu.Unlock()
 	found := w.evidence.Add(batch)
 	for _, finding := range found {
