@@ -15,6 +15,7 @@ import (
 	"taskwarden/loop/api"
 	"taskwarden/loop/internal/control"
 	"taskwarden/loop/internal/proc"
+	"taskwarden/loop/internal/sleep"
 )
 
 // ServeCommand is the argument with which this program must call Serve.
@@ -51,7 +52,7 @@ func retire(ctx context.Context, socket control.Socket) error {
 		if err != nil && !errors.Is(err, control.ErrGone) {
 			return err
 		}
-		if err := pause(ctx, lockPoll); err != nil {
+		if err := sleep.For(ctx, lockPoll); err != nil {
 			return err
 		}
 	}
@@ -68,7 +69,7 @@ func (c *Client) revive(ctx context.Context) error {
 		if c.listening(ctx) {
 			return nil
 		}
-		if err := pause(ctx, lockPoll); err != nil {
+		if err := sleep.For(ctx, lockPoll); err != nil {
 			return err
 		}
 	}

@@ -15,6 +15,7 @@ import (
 	"taskwarden/loop/internal/control"
 	"taskwarden/loop/internal/engine"
 	"taskwarden/loop/internal/project"
+	"taskwarden/loop/internal/sleep"
 )
 
 // lockPoll is how often a taken lock is tried again. Its holder is a command
@@ -63,7 +64,7 @@ func (c *Client) Call(ctx context.Context, method string, request json.RawMessag
 		} else if answer, err = c.standIn(ctx, method, request); !errors.Is(err, project.ErrLocked) {
 			return answer, err
 		} else {
-			err = pause(ctx, lockPoll)
+			err = sleep.For(ctx, lockPoll)
 		}
 		if err != nil {
 			return nil, err
@@ -128,13 +129,4 @@ func (c *Client) Theme(ctx context.Context) string {
 		}
 	}
 	return ""
-}
-
-func pause(ctx context.Context, length time.Duration) error {
-	select {
-	case <-ctx.Done():
-		return ctx.Err()
-	case <-time.After(length):
-		return nil
-	}
 }

@@ -14,6 +14,7 @@ import (
 	"taskwarden/loop/internal/engine"
 	"taskwarden/loop/internal/proc"
 	"taskwarden/loop/internal/project"
+	"taskwarden/loop/internal/sleep"
 )
 
 // linger is how long an idle supervisor in the background outlives its last client.
@@ -80,7 +81,7 @@ func takeLock(ctx context.Context, home *project.Home, replaceIdle bool) (*os.Fi
 		case !client.listening(ctx):
 			err = nil
 		}
-		if err = errors.Join(err, pause(ctx, lockPoll)); err != nil {
+		if err = errors.Join(err, sleep.For(ctx, lockPoll)); err != nil {
 			return nil, err
 		}
 	}

@@ -12,6 +12,7 @@ import (
 	"taskwarden/loop/internal/cycle"
 	"taskwarden/loop/internal/repo"
 	"taskwarden/loop/internal/schedule"
+	"taskwarden/loop/internal/sleep"
 )
 
 // busyPoll is how often a landing looks whether the user's rebase or merge is over.
@@ -172,10 +173,8 @@ func (e *Engine) awaitUser(ctx context.Context, a assignment, busy *repo.BusyErr
 		pause = 20 * busyPoll
 	}
 	for waiting := true; waiting; waiting = e.Repo.Busy(ctx, a.Branch) {
-		select {
-		case <-ctx.Done():
-			return ctx.Err()
-		case <-time.After(pause):
+		if err := sleep.For(ctx, pause); err != nil {
+			return err
 		}
 	}
 	return cycle.ErrNotCleared

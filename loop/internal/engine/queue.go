@@ -11,6 +11,7 @@ import (
 	"taskwarden/loop/api"
 	"taskwarden/loop/internal/cycle"
 	"taskwarden/loop/internal/schedule"
+	"taskwarden/loop/internal/sleep"
 )
 
 const (
@@ -152,10 +153,8 @@ func (e *Engine) insist(ctx context.Context, call func(context.Context) error) e
 			return err
 		}
 		e.complain("queue", fmt.Errorf("%w; trying again", err))
-		select {
-		case <-ctx.Done():
-			return ctx.Err()
-		case <-time.After(pause):
+		if err := sleep.For(ctx, pause); err != nil {
+			return err
 		}
 	}
 }

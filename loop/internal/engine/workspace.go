@@ -13,6 +13,7 @@ import (
 	"taskwarden/loop/internal/cycle"
 	"taskwarden/loop/internal/proc"
 	"taskwarden/loop/internal/repo"
+	"taskwarden/loop/internal/sleep"
 	"taskwarden/taskw"
 )
 
@@ -138,10 +139,8 @@ func (e *Engine) forgetTrees(job int) {
 // watchFiles tells the schedule which files an agent is changing, until ctx ends.
 func (e *Engine) watchFiles(ctx context.Context, w *worker, job *cycle.Job) {
 	for pause := 500 * time.Millisecond; ; {
-		select {
-		case <-ctx.Done():
+		if sleep.For(ctx, pause) != nil {
 			return
-		case <-time.After(pause):
 		}
 		began := time.Now()
 		if tree, err := w.workspace.Peek(ctx); err == nil {

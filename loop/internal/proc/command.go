@@ -16,6 +16,8 @@ import (
 	"time"
 
 	"golang.org/x/sys/unix"
+
+	"taskwarden/loop/internal/sleep"
 )
 
 // inherited are the variables that tie a process to the git hook or the agent
@@ -115,10 +117,8 @@ func awaitLock(ctx context.Context, file *os.File, how int) error {
 		if !errors.Is(err, unix.EWOULDBLOCK) {
 			return os.NewSyscallError("flock", err)
 		}
-		select {
-		case <-ctx.Done():
-			return fmt.Errorf("an earlier command still holds %s: %w", file.Name(), ctx.Err())
-		case <-time.After(pause):
+		if err := sleep.For(ctx, pause); err != nil {
+			return fmt.Errorf("an earlier command still holds %s: %w", file.Name(), err)
 		}
 	}
 }

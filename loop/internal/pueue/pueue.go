@@ -14,6 +14,8 @@ import (
 	"strings"
 	"sync"
 	"time"
+
+	"taskwarden/loop/internal/sleep"
 )
 
 const (
@@ -105,10 +107,8 @@ func (c *Client) Wait(ctx context.Context, id int) (Result, error) {
 		if t.is("Done") {
 			return c.result(ctx, t), nil
 		}
-		select {
-		case <-ctx.Done():
-			return Result{}, ctx.Err()
-		case <-time.After(pause):
+		if err := sleep.For(ctx, pause); err != nil {
+			return Result{}, err
 		}
 	}
 }

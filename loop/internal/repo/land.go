@@ -9,6 +9,8 @@ import (
 	"path/filepath"
 	"strings"
 	"time"
+
+	"taskwarden/loop/internal/sleep"
 )
 
 const (
@@ -49,10 +51,8 @@ func (r *Repo) Land(ctx context.Context, branch, old, commit string, live ...str
 		if _, locked := errors.AsType[*LockedError](err); !locked || time.Now().After(deadline) {
 			return err
 		}
-		select {
-		case <-ctx.Done():
-			return ctx.Err()
-		case <-time.After(pause):
+		if err := sleep.For(ctx, pause); err != nil {
+			return err
 		}
 	}
 }
