@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"taskwarden/loop/api"
+	"taskwarden/loop/internal/phrase"
 	"taskwarden/taskw"
 )
 
@@ -186,7 +187,7 @@ func (d *decision) holdInterrupted(why string) {
 // fail spends an attempt on the present step.
 func (d *decision) fail(why string) {
 	j := d.job
-	why = strings.TrimSuffix(clip(why, 2000), ".")
+	why = strings.TrimSuffix(phrase.Clip(why, 2000), ".")
 	d.end(why, true)
 	j.Failures++
 	j.Stumble = why
@@ -282,7 +283,7 @@ func (d *decision) sum(said Summed) {
 	if j.Empty() && j.Step != api.StepSelfReview && said.Notes != "" && said.Notes != j.Notes {
 		kept.Notes, j.Accepted = said.Notes, ""
 	}
-	kept.Notes = clip(kept.Notes, 16<<10)
+	kept.Notes = phrase.Clip(kept.Notes, 16<<10)
 	d.record(Fact{Summed: &kept})
 }
 
@@ -290,7 +291,7 @@ func (d *decision) sum(said Summed) {
 func (d *decision) consulted(r Ran) {
 	j, report := d.job, r.Report
 	d.succeed("completed", r.Messages)
-	d.record(Fact{Summed: &Summed{Notes: clip(report.Notes, 16<<10)}})
+	d.record(Fact{Summed: &Summed{Notes: phrase.Clip(report.Notes, 16<<10)}})
 	for _, change := range report.Changes {
 		d.owe(change)
 	}

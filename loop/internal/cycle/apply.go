@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"taskwarden/loop/api"
+	"taskwarden/loop/internal/phrase"
 	"taskwarden/taskw"
 )
 
@@ -84,7 +85,7 @@ func (s *State) applyToJob(job *Job, f Fact) {
 	if job.Task != "" {
 		closure := Closure{
 			Job: job.ID, Outcome: job.Outcome, At: f.At, Commit: job.Commit, Branch: f.Closed.Branch,
-			Notes: clip(job.Notes, maxClosureNotes), Usage: job.Usage, Worked: job.Worked(),
+			Notes: phrase.Clip(job.Notes, maxClosureNotes), Usage: job.Usage, Worked: job.Worked(),
 		}
 		if last, ok := s.Closures[job.Task]; ok {
 			closure.Earlier = append(slices.Clip(last.Earlier), last.Job)

@@ -5,10 +5,10 @@ import (
 	"encoding/hex"
 	"fmt"
 	"reflect"
-	"strings"
 	"time"
 
 	"taskwarden/loop/api"
+	"taskwarden/loop/internal/phrase"
 	"taskwarden/taskw"
 )
 
@@ -116,7 +116,7 @@ func (d *decision) enter(step api.Step) { d.record(Fact{Entered: step}) }
 
 func (d *decision) end(result string, failed bool) {
 	if d.job.Span() != nil {
-		d.record(Fact{Ended: &Ended{Result: clip(result, 2000), Failed: failed}})
+		d.record(Fact{Ended: &Ended{Result: phrase.Clip(result, 2000), Failed: failed}})
 	}
 }
 
@@ -154,13 +154,6 @@ func hash(parts ...string) string {
 		fmt.Fprintf(sum, "%d:%s", len(part), part)
 	}
 	return hex.EncodeToString(sum.Sum(nil)[:16])
-}
-
-func clip(text string, limit int) string {
-	if len(text) <= limit {
-		return text
-	}
-	return strings.ToValidUTF8(text[:limit], "") + "…"
 }
 
 // Exceeds says which bound of the budget the spending has reached, or "".

@@ -4,6 +4,7 @@ import (
 	"fmt"
 
 	"taskwarden/loop/api"
+	"taskwarden/loop/internal/phrase"
 	"taskwarden/taskw"
 )
 
@@ -30,17 +31,12 @@ func (r Revised) decide(d *decision) error {
 
 func planWaits(j *Job) string {
 	if j.Task != "" {
-		return fmt.Sprintf("Its agent would split it into %s. Approve to add them and discard its work so far, or reject with a reason.", countTasks(j.Proposal))
+		return fmt.Sprintf("Its agent would split it into %s. Approve to add them and discard its work so far, or reject with a reason.", j.proposed())
 	}
-	return fmt.Sprintf("A plan of %s waits: approve to add all of it, or reject it with a reason.", countTasks(j.Proposal))
+	return fmt.Sprintf("A plan of %s waits: approve to add all of it, or reject it with a reason.", j.proposed())
 }
 
-func countTasks(tasks []taskw.Task) string {
-	if len(tasks) == 1 {
-		return "1 task"
-	}
-	return fmt.Sprint(len(tasks), " tasks")
-}
+func (j *Job) proposed() string { return phrase.Plural(len(j.Proposal), "task") }
 
 // acceptPlan adds the tasks, all or none. A task that was split waits for its
 // parts, and then gets a fresh job for whatever is left.
@@ -51,9 +47,9 @@ func (d *decision) acceptPlan() {
 		d.owe(taskw.Change{UUID: task.UUID, Create: &task})
 		ids = append(ids, task.UUID)
 	}
-	closed := Closed{Outcome: api.Finished, Why: "added " + countTasks(j.Proposal)}
+	closed := Closed{Outcome: api.Finished, Why: "added " + j.proposed()}
 	if j.Task != "" {
-		closed = Closed{Outcome: api.Dropped, Why: SplitInto + countTasks(j.Proposal)}
+		closed = Closed{Outcome: api.Dropped, Why: SplitInto + j.proposed()}
 		d.owe(taskw.Change{UUID: j.Task, Move: taskw.Stop, AddDepends: ids, Annotate: []string{
 			OwnAnnotation(fmt.Sprintf("%s, which this one now depends on; do only what they leave (job %d)", closed.Why, j.ID)),
 		}})

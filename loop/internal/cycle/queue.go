@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"taskwarden/loop/api"
+	"taskwarden/loop/internal/phrase"
 	"taskwarden/taskw"
 )
 
@@ -66,7 +67,7 @@ func (e Edited) decide(d *decision) error {
 	}
 	if reworded && len(j.Timeline) > 0 && j.Edits < maxEdits {
 		j.Edits++
-		d.record(Fact{Told: "The task's text has been edited. Read it again, and make the change fit it:\n" + clip(wording(e.Task), 8000)})
+		d.record(Fact{Told: "The task's text has been edited. Read it again, and make the change fit it:\n" + phrase.Clip(wording(e.Task), 8000)})
 	}
 	if j.Consent.Tree != "" {
 		d.record(Fact{Consented: &Consent{Text: j.Consent.Text, Stopping: j.Consent.Stopping}})

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"taskwarden/loop/api"
+	"taskwarden/loop/internal/phrase"
 )
 
 // The answers that the supervisor gives in an agent's place.
@@ -130,7 +131,7 @@ func (d *decision) fixed(r Ran) {
 func answerTo(answers []api.Answer, number int) (answer api.Answer, given bool) {
 	for _, answer := range answers {
 		if answer.Comment == number && (answer.Fixed || strings.TrimSpace(answer.Text) != "") {
-			answer.Text = clip(answer.Text, 4000)
+			answer.Text = phrase.Clip(answer.Text, 4000)
 			return answer, true
 		}
 	}

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"taskwarden/loop/api"
+	"taskwarden/loop/internal/phrase"
 )
 
 // advance sends the job to the first thing that it still lacks. Every path to a
@@ -98,7 +99,7 @@ func (d *decision) holdForReviews() {
 
 func (d *decision) hold(reason api.HoldReason, why string) {
 	j := d.job
-	hold := &api.Hold{Reason: reason, Why: clip(why, 4000), Actions: actionsFor(j, reason), Since: d.now}
+	hold := &api.Hold{Reason: reason, Why: phrase.Clip(why, 4000), Actions: actionsFor(j, reason), Since: d.now}
 	hold.Subject = Subject(j, reason)
 	d.record(Fact{Held: hold})
 	d.write("", fmt.Sprintf("held (%s): %s", reason, why))

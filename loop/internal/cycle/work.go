@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"taskwarden/loop/api"
+	"taskwarden/loop/internal/phrase"
 	"taskwarden/taskw"
 )
 
@@ -102,7 +103,7 @@ func (c ChecksRan) decide(d *decision) error {
 
 func lastLine(text string) string {
 	text = strings.TrimSpace(text)
-	return fmt.Sprintf("%q", clip(text[strings.LastIndexByte(text, '\n')+1:], 200))
+	return fmt.Sprintf("%q", phrase.Clip(text[strings.LastIndexByte(text, '\n')+1:], 200))
 }
 
 // withoutDigits makes two messages alike that differ only in timings and counts.

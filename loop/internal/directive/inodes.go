@@ -14,6 +14,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"taskwarden/loop/api"
+	"taskwarden/loop/internal/phrase"
 )
 
 // StateDir is at-agent's folder, which holds the list of inodes and the saved reports.
@@ -60,7 +61,7 @@ func parseInodes(path string, content []byte) *inodeList {
 		if number, err := strconv.ParseUint(text, 10, 64); err == nil {
 			list.entries = append(list.entries, inodeEntry{number, l.start, l.stop})
 		} else if text != "" && list.strays == nil {
-			list.strays = []api.Skipped{{File: path, Line: i + 1, Why: fmt.Sprintf("%q is not an inode number; the list takes one a line", clip(text, 40))}}
+			list.strays = []api.Skipped{{File: path, Line: i + 1, Why: fmt.Sprintf("%q is not an inode number; the list takes one a line", phrase.Clip(text, 40))}}
 		}
 	}
 	return list

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"taskwarden/loop/api"
+	"taskwarden/loop/internal/phrase"
 	"taskwarden/taskw"
 )
 
@@ -48,7 +49,7 @@ func margin(mark string, lines []string) string {
 }
 
 // Title is a directive's text as a task's description.
-func Title(text string) string { return clip(strings.Join(strings.Fields(text), " "), 200) }
+func Title(text string) string { return phrase.Clip(strings.Join(strings.Fields(text), " "), 200) }
 
 // Note tells a task's agent where its directive stood, and all that it says, as a queue stores text.
 func Note(d api.Directive) string {

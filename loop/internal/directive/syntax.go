@@ -15,6 +15,7 @@ import (
 	utf "golang.org/x/text/encoding/unicode"
 
 	"taskwarden/loop/api"
+	"taskwarden/loop/internal/phrase"
 )
 
 // Marker is what every directive holds.
@@ -227,7 +228,7 @@ func (s *Source) describe(name string, gone []Found) (described []api.Directive)
 	texts := func(from, to, limit int) []string {
 		lines := []string{}
 		for i := max(from, 0); i < min(to, len(s.lines)); i++ {
-			lines = append(lines, clip(s.text(i), limit))
+			lines = append(lines, phrase.Clip(s.text(i), limit))
 		}
 		return lines
 	}
@@ -242,11 +243,4 @@ func (s *Source) describe(name string, gone []Found) (described []api.Directive)
 		removed += found.end - found.first
 	}
 	return described
-}
-
-func clip(text string, limit int) string {
-	if len(text) <= limit {
-		return text
-	}
-	return strings.ToValidUTF8(text[:limit], "") + "…"
 }

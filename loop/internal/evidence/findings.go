@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"taskwarden/loop/api"
+	"taskwarden/loop/internal/phrase"
 )
 
 // maxPerKind bounds the findings of one kind, which go into the ledger.
@@ -73,13 +74,10 @@ func gravestFirst(findings []api.Finding) []api.Finding {
 
 // clip makes text one line of valid UTF-8, of about limit bytes at most.
 func clip(text string, limit int) string {
-	if len(text) > limit {
-		text = strings.ToValidUTF8(text[:limit], "") + "…"
-	}
 	return strings.Map(func(r rune) rune {
 		if r < ' ' || r == 0x7f {
 			return ' '
 		}
 		return r
-	}, text)
+	}, phrase.Clip(text, limit))
 }

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"taskwarden/loop/api"
+	"taskwarden/loop/internal/phrase"
 	"taskwarden/taskw"
 	"taskwarden/taskw/gtd"
 )
@@ -46,14 +47,7 @@ func age(entry, now time.Time) string {
 	if entry.IsZero() || days < 1 {
 		return ""
 	}
-	return count(days, "day") + " old"
-}
-
-func count(n int, noun string) string {
-	if n != 1 {
-		noun += "s"
-	}
-	return fmt.Sprint(n, " ", noun)
+	return phrase.Plural(days, "day") + " old"
 }
 
 // changeOne applies what rule makes of one task. did is given the task as that leaves it, and ends the sentence "Task 7 …".

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"taskwarden/loop/api"
+	"taskwarden/loop/internal/phrase"
 	"taskwarden/taskw"
 	"taskwarden/taskw/gtd"
 )
@@ -82,7 +83,7 @@ func (h *Habits) unfiled(tasks []taskw.Task) ([]api.Item, error) {
 	var list []api.Item
 	for _, r := range all {
 		if r.Kind == gtd.Error && len(gtd.Filed(tasks, h.env.Project, r.Kind, r.Text)) == 0 {
-			list = append(list, api.Item{Title: r.Text, Entry: r.At, Note: "error, seen " + count(r.Count, "time")})
+			list = append(list, api.Item{Title: r.Text, Entry: r.At, Note: "error, seen " + phrase.Plural(r.Count, "time")})
 		}
 	}
 	return list, err

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"taskwarden/loop/api"
+	"taskwarden/loop/internal/phrase"
 	"taskwarden/taskw"
 	"taskwarden/taskw/gtd"
 )
@@ -161,11 +162,11 @@ func (h *Habits) Hints(tasks []taskw.Task) []string {
 	due := func(last time.Time) bool {
 		return !slices.MaxFunc([]time.Time{last, first}, time.Time.Compare).AddDate(0, 0, settings.ReviewDays).After(now)
 	}
-	hint(thoughts > 0, count(thoughts, "snoozed task")+" back for a yes or a no: taskwarden triage")
+	hint(thoughts > 0, phrase.Plural(thoughts, "snoozed task")+" back for a yes or a no: taskwarden triage")
 	hint(due(known.Reviewed), "A weekly review is due: taskwarden review weekly")
 	hint(due(known.Pruned) && len(gtd.Prune(tasks, scope, now, settings)) > 0, "A prune is due: taskwarden prune")
-	hint(fixes > 0, count(fixes, "lesson")+" due for a lasting fix: taskwarden learn")
-	hint(inbox > 0, count(inbox, "item")+" in the inbox: taskwarden triage")
+	hint(fixes > 0, phrase.Plural(fixes, "lesson")+" due for a lasting fix: taskwarden learn")
+	hint(inbox > 0, phrase.Plural(inbox, "item")+" in the inbox: taskwarden triage")
 	return hints
 }
 

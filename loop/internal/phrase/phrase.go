@@ -1,0 +1,23 @@
+// Package phrase fits text and counts into messages.
+package phrase
+
+import (
+	"strconv"
+	"strings"
+)
+
+// Clip keeps the whole characters in the first limit bytes, and adds "…" if there was more.
+func Clip(text string, limit int) string {
+	if len(text) <= limit {
+		return text
+	}
+	return strings.ToValidUTF8(text[:limit], "") + "…"
+}
+
+// Plural reads like "1 task" or "3 tasks".
+func Plural(n int, noun string) string {
+	if n != 1 {
+		noun += "s"
+	}
+	return strconv.Itoa(n) + " " + noun
+}
