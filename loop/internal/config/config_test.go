@@ -65,6 +65,11 @@ func TestBadSettingsNameTheirLine(t *testing.T) {
 	for content, want := range map[string]string{
 		"\nchecs = []":                           `:2: unknown key "checs"`,
 		"checks = [{run = 'a', path = 'b'}]":     `:1: unknown key`,
+		"[agent]\nchecks = []":                   `:2: unknown key "agent.checks"; move checks above`,
+		"agent = 'claude'":                       `:1: this key takes a [table]`,
+		"[agent]\nuse = claude":                  `:2: no value starts here; put text in straight quotes`,
+		"notes = “curly”":                        `:1: no value starts here`,
+		"notes = 'caf\xe9'":                      `:1: this line is not UTF-8`,
 		"checks = 'make'":                        `:1: this key takes a list`,
 		"checks = ['']":                          `:1: checks has an entry without a command`,
 		"attempts = '3'":                         `:1: this key takes a number`,
