@@ -8,9 +8,9 @@ import (
 	"strings"
 )
 
-// DetectChecks guesses the checks from the files at the top of a checkout. A
+// detectChecks guesses the checks from the files at the top of a checkout. A
 // task runner's own targets go before those of the languages.
-func DetectChecks(top string) (checks []Check) {
+func detectChecks(top string) (checks []Check) {
 	folder := topFolder(top)
 	commands := folder.targets("just", "justfile", "Justfile", ".justfile")
 	if commands == nil {

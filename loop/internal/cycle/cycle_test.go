@@ -126,7 +126,7 @@ func TestOwnAnnotationsAreNoPartOfATasksText(t *testing.T) {
 	plain := taskw.Task{Description: "Work"}
 	ours, theirs := plain, plain
 	ours.Annotations, theirs.Annotations = []taskw.Annotation{{Text: OwnAnnotation("held")}}, []taskw.Annotation{{Text: "held"}}
-	if TextOf(ours) != TextOf(plain) || TextOf(theirs) == TextOf(plain) {
+	if textOf(ours) != textOf(plain) || textOf(theirs) == textOf(plain) {
 		t.Fatal("only the user's annotations may change the hash")
 	}
 }

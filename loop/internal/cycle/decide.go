@@ -137,8 +137,8 @@ func (d *decision) finish(closed Closed, annotations ...string) {
 	d.close(closed)
 }
 
-// TextOf hashes what a task asks for: its text, less our own annotations.
-func TextOf(task taskw.Task) string {
+// textOf hashes what a task asks for: its text, less our own annotations.
+func textOf(task taskw.Task) string {
 	parts := []string{task.Description, task.Spec, task.Run}
 	for _, annotation := range task.Annotations {
 		if !annotation.Own() {

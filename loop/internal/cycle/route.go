@@ -109,7 +109,7 @@ func (d *decision) hold(reason api.HoldReason, why string) {
 func Subject(j *Job, reason api.HoldReason) string {
 	parts := []string{string(reason), j.Text, j.Tree, findingsHash(j.Findings, api.PolicyGate), findingsHash(j.Findings, api.PolicyStop)}
 	for _, task := range j.Proposal {
-		parts = append(parts, task.UUID, TextOf(task))
+		parts = append(parts, task.UUID, textOf(task))
 	}
 	return hash(parts...)
 }

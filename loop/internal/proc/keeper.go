@@ -19,10 +19,6 @@ import (
 	"taskwarden/tracer"
 )
 
-// Serve never returns in a process that was started as a keeper. Importing this
-// package already sees to that; calling it first in main says so.
-func Serve() { keeper.TakeOver() }
-
 // ErrKeeperDied is the error of a process that was ended because its keeper was.
 var ErrKeeperDied = errors.New("the keeper was killed, so its processes were ended")
 

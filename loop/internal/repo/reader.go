@@ -13,11 +13,11 @@ import (
 	"time"
 )
 
-// MaxFileSize is the size of the largest file that is read into memory.
-const MaxFileSize = 32 << 20
+// maxFileSize is the size of the largest file that is read into memory.
+const maxFileSize = 32 << 20
 
-// ErrTooLarge is the error for a file past MaxFileSize.
-var ErrTooLarge = fmt.Errorf("larger than %d MiB", MaxFileSize>>20)
+// ErrTooLarge is the error for a file past maxFileSize.
+var ErrTooLarge = fmt.Errorf("larger than %d MiB", maxFileSize>>20)
 
 var errMissing = errors.New("not in the repository")
 
@@ -93,7 +93,7 @@ func (r *reader) exchange(ctx context.Context, verb, name string) (gitObject, er
 	if err != nil || verb == "info" {
 		return found, err
 	}
-	if size > MaxFileSize {
+	if size > maxFileSize {
 		return found, ErrTooLarge
 	}
 	data := make([]byte, size+1)

@@ -156,7 +156,7 @@ func TestFilesInTrees(t *testing.T) {
 
 func TestLargeFileIsRefused(t *testing.T) {
 	t.Parallel()
-	p := newProject(t, fmt.Sprintf(`truncate -s %d big; echo s >small`, MaxFileSize+1)+commitAll)
+	p := newProject(t, fmt.Sprintf(`truncate -s %d big; echo s >small`, maxFileSize+1)+commitAll)
 	_, err := p.ReadFile(t.Context(), p.tip(), "big")
 	is(t, err, ErrTooLarge)
 	equal(t, string(must(p.ReadFile(t.Context(), p.tip(), "small"))), "s\n")

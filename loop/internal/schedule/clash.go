@@ -34,8 +34,8 @@ type Claim struct {
 	Files []string
 }
 
-// Clash says why a task must wait for one of those that run, or is "".
-func (r Rules) Clash(claim Claim, running []Claim) string {
+// clash says why a task must wait for one of those that run, or is "".
+func (r Rules) clash(claim Claim, running []Claim) string {
 	for _, other := range running {
 		if over := r.contested(claim, other); over != "" {
 			return "after " + other.Label + " (" + over + ")"

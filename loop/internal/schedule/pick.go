@@ -47,7 +47,7 @@ func (f Floor) Waits(t *taskw.Task) string {
 			running = append(running, Claim{f.Board.Label(job.Task), other.Tags, slices.Concat(other.Files, job.Stat.Files, f.Touched[job.ID])})
 		}
 	}
-	return f.Rules.Clash(claim, running)
+	return f.Rules.clash(claim, running)
 }
 
 // Early says what a job must wait for that was opened ahead of its start, as a gate's is.

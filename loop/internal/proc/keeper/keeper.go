@@ -32,10 +32,8 @@ const (
 // patience bounds the wait for killed processes, which a dead disk can hold up.
 const patience = 10 * time.Second
 
-func init() { TakeOver() }
-
-// TakeOver serves as a keeper and exits, if this process was started as one.
-func TakeOver() {
+// init serves as a keeper and exits, if this process was started as one.
+func init() {
 	if len(os.Args) == 0 || os.Args[0] != Name {
 		return
 	}
