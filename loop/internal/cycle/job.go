@@ -1,0 +1,183 @@
+package cycle
+
+import (
+	"slices"
+	"time"
+
+	"taskwarden/loop/api"
+	"taskwarden/taskw"
+)
+
+// Session is an agent's conversation.
+type Session struct {
+	Agent string `json:"agent"`
+	ID    string `json:"id"`
+	// Totals is what the agent last reported for the conversation as a whole.
+	Totals api.Usage `json:"totals,omitzero"`
+}
+
+// Counters bound a job's retries.
+type Counters struct {
+	// Failures counts failed runs in a row, and RedRounds failed check rounds.
+	Failures  int `json:"failures,omitempty"`
+	RedRounds int `json:"redRounds,omitempty"`
+	// Refusals counts the commits that a hook turned down.
+	Refusals int `json:"refusals,omitempty"`
+	// Outages counts passing errors in a row, and Overflows full contexts.
+	Outages   int `json:"outages,omitempty"`
+	Overflows int `json:"overflows,omitempty"`
+	// Reviews counts towards review.max, and Standing towards review.min.
+	Reviews  int `json:"reviews,omitempty"`
+	Standing int `json:"standing,omitempty"`
+	// Edits counts changes to the task's text, and Added the tasks that its agent added.
+	Edits int `json:"edits,omitempty"`
+	Added int `json:"added,omitempty"`
+	// Said counts its agent's notes and lessons.
+	Said int `json:"said,omitempty"`
+}
+
+// Progress says how far the work has come. Each proof names the tree that it
+// is about, so any change to the tree voids it.
+type Progress struct {
+	Implemented bool `json:"implemented,omitempty"`
+	// Unreflected marks work that its agent has not looked over yet.
+	Unreflected bool `json:"unreflected,omitempty"`
+	// Checked passed the checks, Red failed them, Accepted passed its last review.
+	Checked  string `json:"checked,omitempty"`
+	Red      string `json:"red,omitempty"`
+	Accepted string `json:"accepted,omitempty"`
+	// Recheck puts the checks before everything else.
+	Recheck bool `json:"recheck,omitempty"`
+	// Reminded marks a fix that was asked once more for missing answers.
+	Reminded bool `json:"reminded,omitempty"`
+	// Stumble tells the next run what was wrong with the last.
+	Stumble   string    `json:"stumble,omitempty"`
+	NotBefore time.Time `json:"notBefore,omitzero"`
+	Conflicts []string  `json:"conflicts,omitempty"`
+}
+
+// Consent is what a person has approved.
+type Consent struct {
+	Text string `json:"text,omitempty"`
+	Tree string `json:"tree,omitempty"`
+	// Gating and Stopping are hashes of the findings that were seen.
+	Gating   string `json:"gating,omitempty"`
+	Stopping string `json:"stopping,omitempty"`
+}
+
+// Job is one piece of work. Its api.Job is the part that clients see.
+type Job struct {
+	api.Job
+	Counters
+	Progress
+	Consent Consent `json:"consent,omitzero"`
+
+	// Seq counts the steps entered; with ID it identifies an effect.
+	Seq   int  `json:"seq"`
+	Gated bool `json:"gated,omitempty"`
+	// Text is the hash of the task's text.
+	Text string `json:"text,omitempty"`
+	// Brief is what a job without a task is to do.
+	Brief string `json:"brief,omitempty"`
+
+	// Slot numbers the leased workspace, from 1.
+	Slot int `json:"slot,omitempty"`
+	// Branch is where the work lands, Base the commit it stands on, Tree the work.
+	Branch   string `json:"branch,omitempty"`
+	Base     string `json:"base,omitempty"`
+	BaseTree string `json:"baseTree,omitempty"`
+	Tree     string `json:"tree,omitempty"`
+	// Placed is the tree that the workspace holds, if that is known. Dirty says
+	// that an agent may have added to it since.
+	Placed string `json:"placed,omitempty"`
+	Dirty  bool   `json:"dirty,omitempty"`
+	// Landing marks the holder of the one landing slot.
+	Landing bool `json:"landing,omitempty"`
+	// Stamp is the time of completion that Commit records in a manifest.
+	Stamp time.Time `json:"stamp,omitzero"`
+
+	Session Session `json:"session,omitzero"`
+	// Messages are the user's words that no finished run has been given.
+	Messages []string `json:"messages,omitempty"`
+	// Message and Claimed are the commit message and files from the summaries.
+	Message string   `json:"message,omitempty"`
+	Claimed []string `json:"claimed,omitempty"`
+	// Traced and Diffed are the findings of the two sources; Findings joins them.
+	Traced   []api.Finding `json:"traced,omitempty"`
+	Diffed   []api.Finding `json:"diffed,omitempty"`
+	Proposal []taskw.Task  `json:"proposal,omitempty"`
+	// Forgiven is what was spent before a person last granted a new budget.
+	Forgiven Spending `json:"forgiven,omitzero"`
+}
+
+// Spending is what a budget bounds.
+type Spending struct {
+	USD    float64       `json:"usd,omitempty"`
+	Tokens int64         `json:"tokens,omitempty"`
+	Time   time.Duration `json:"time,omitempty"`
+}
+
+// Clone returns a copy that Apply does not reach.
+func (j *Job) Clone() *Job {
+	clone := *j
+	// Apply edits these two in place, and only replaces or extends the others.
+	clone.Timeline, clone.Comments = slices.Clone(j.Timeline), slices.Clone(j.Comments)
+	clone.Verdicts, clone.Approvals, clone.Messages = slices.Clip(j.Verdicts), slices.Clip(j.Approvals), slices.Clip(j.Messages)
+	return &clone
+}
+
+// Span returns the span that has begun and not ended, or nil.
+func (j *Job) Span() *api.Span {
+	if n := len(j.Timeline); n > 0 && j.Timeline[n-1].End.IsZero() {
+		return &j.Timeline[n-1]
+	}
+	return nil
+}
+
+// Worked adds up the spans that have ended.
+func (j *Job) Worked() (total time.Duration) {
+	for _, span := range j.Timeline {
+		if !span.End.IsZero() {
+			total += max(span.End.Sub(span.Start), 0)
+		}
+	}
+	return total
+}
+
+// Spent is what counts against the job's budget.
+func (j *Job) Spent(now time.Time) Spending {
+	worked := j.Worked()
+	if span := j.Span(); span != nil {
+		worked += max(now.Sub(span.Start), 0)
+	}
+	return Spending{j.Usage.USD - j.Forgiven.USD, j.Usage.Tokens() - j.Forgiven.Tokens, worked - j.Forgiven.Time}
+}
+
+// Unanswered lists the comments that the next fix must answer.
+func (j *Job) Unanswered() []api.Comment {
+	return slices.DeleteFunc(slices.Clone(j.Comments), func(c api.Comment) bool { return c.Answer != nil })
+}
+
+// Reviewed returns the tree that the last review saw, or "".
+func (j *Job) Reviewed() string {
+	if len(j.Verdicts) == 0 {
+		return ""
+	}
+	return j.Verdicts[len(j.Verdicts)-1].Tree
+}
+
+// TooBig reports whether the agent is to be asked for a split, as its context has filled up twice.
+func (j *Job) TooBig() bool { return j.Overflows > 1 }
+
+// Empty reports whether the work changes no file.
+func (j *Job) Empty() bool { return j.Tree == j.BaseTree }
+
+// Writes reports whether an agent changes the tree in this step.
+func Writes(step api.Step) bool {
+	return step == api.StepImplement || step == api.StepSelfReview || step == api.StepFix || step == api.StepResolve
+}
+
+// Consults reports whether an agent only reads in this step.
+func Consults(step api.Step) bool {
+	return step == api.StepReview || step == api.StepPlan || step == api.StepAnswer || step == api.StepSweep
+}

@@ -1,0 +1,118 @@
+package cycle
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+
+	"taskwarden/loop/api"
+)
+
+// Rebased reports that the branch had moved, and the work now stands on its tip.
+type Rebased struct {
+	Base, BaseTree, Tree string
+	Conflicts            []string
+}
+
+func (r Rebased) decide(d *decision) error {
+	j := d.job
+	before := j.Tree
+	clean := len(r.Conflicts) == 0
+	d.record(Fact{Based: &Based{Branch: j.Branch, Base: r.Base, BaseTree: r.BaseTree, Tree: r.Tree, Landing: clean}})
+	if !clean {
+		j.Conflicts, j.Standing, j.Reviews, j.Accepted = r.Conflicts, 0, 0, ""
+	}
+	if clean && j.Accepted == before {
+		j.Accepted = r.Tree
+	}
+	if clean && j.Consent.Tree == before {
+		consent := j.Consent
+		consent.Tree = r.Tree
+		d.record(Fact{Consented: &consent})
+	}
+	d.advance()
+	return nil
+}
+
+// Committing is the last word before the branch moves: it is refused if
+// anything has come up since the job entered its landing.
+type Committing Committed
+
+// ErrNotCleared refuses a Committing or a Completed. The job has been sent on.
+var ErrNotCleared = errors.New("the job is no longer cleared to land")
+
+func (c Committing) decide(d *decision) error {
+	if err := d.recheck(); err != nil {
+		return err
+	}
+	d.record(Fact{Committed: new(Committed(c))})
+	return nil
+}
+
+// Clear asks whether a job that makes no commit may still take effect.
+type Clear struct{}
+
+func (Clear) decide(d *decision) error { return d.recheck() }
+
+func (d *decision) recheck() error {
+	if d.job.Commit != "" {
+		d.record(Fact{Committed: &Committed{}})
+	}
+	if d.advance(); d.job.Hold != nil || d.job.Step != api.StepLand {
+		return ErrNotCleared
+	}
+	return nil
+}
+
+// Completed reports that the job has taken effect.
+type Completed struct {
+	// Commit is "" for a patch and for a job without a change.
+	Commit, Branch string
+	// Problems are what went wrong afterwards, such as a rejected push.
+	Problems []string
+}
+
+func (c Completed) decide(d *decision) error {
+	j := d.job
+	closed := Closed{Outcome: api.Finished, Commit: c.Commit, Branch: c.Branch}
+	notes := slices.Concat(j.nits(), c.Problems)
+	switch {
+	case c.Commit != "":
+		closed.Outcome, closed.Why = api.Landed, fmt.Sprintf("landed as %s on %s", c.Commit, c.Branch)
+	case j.Empty():
+		closed.Why = "closed without a change"
+		if j.Notes != "" {
+			notes = append(notes, "report: "+j.Notes)
+		}
+	default:
+		closed.Why = "applied to the working tree"
+	}
+	d.finish(closed, notes...)
+	return nil
+}
+
+// HookRefused reports that a commit hook turned the change down or changed it.
+type HookRefused struct {
+	api.Check
+	// Tree is the work as a hook has changed it, which is then judged anew, or "".
+	Tree string
+}
+
+func (h HookRefused) decide(d *decision) error {
+	j := d.job
+	d.record(Fact{Checked: &Checked{Checks: append(slices.Clip(j.Checks), h.Check), Stat: j.Stat}})
+	if h.Tree != "" && h.Tree != j.Tree {
+		d.adopt(h.Tree)
+		j.Unreflected = false
+	} else {
+		d.record(Fact{Snapshot: &Snapshot{Tree: j.Tree}})
+		j.Checked, j.Red = "", j.Tree
+	}
+	j.Refusals++
+	if j.Refusals >= d.policy.Attempts {
+		d.giveUp(fmt.Sprintf("The %s refused the commit %d times: %s", h.Command, j.Refusals, lastLine(h.Excerpt)), h.Command+" refuses")
+		return nil
+	}
+	d.advance()
+	return nil
+}
