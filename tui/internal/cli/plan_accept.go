@@ -2,18 +2,17 @@ package cli
 
 import (
 	"bytes"
-	"cmp"
 	"errors"
 	"fmt"
 	"io"
 	"os"
-	"os/exec"
 	"slices"
 	"strconv"
 	"strings"
 
 	"taskwarden/loop/api"
 	"taskwarden/taskw"
+	"taskwarden/tui/internal/editor"
 	"taskwarden/tui/internal/text"
 )
 
@@ -150,18 +149,14 @@ func (p *planning) editPlan(id string) (err error) {
 	if err != nil {
 		return err
 	}
-	file, err := os.CreateTemp("", "taskwarden-plan-*.toml")
+	path, err := editor.Draft("taskwarden-plan-*.toml", form.Text)
 	if err != nil {
 		return err
 	}
-	_, err = file.Write(form.Text)
-	if err = errors.Join(err, file.Close()); err != nil {
-		return err
-	}
-	kept = "\nYour text is kept in " + file.Name()
+	kept = "\nYour text is kept in " + path
 	for {
-		if err = p.revise(form, file.Name()); err == nil {
-			return os.Remove(file.Name())
+		if err = p.revise(form, path); err == nil {
+			return os.Remove(path)
 		}
 		if api.ExitStatus(err) != api.ExitUsage || !onTerminal() {
 			return err
@@ -174,11 +169,10 @@ func (p *planning) editPlan(id string) (err error) {
 }
 
 func (p *planning) revise(form api.PlanForm, path string) error {
-	// The shell splits an editor that comes with arguments, as it does for git.
-	editor := exec.Command("sh", "-c", cmp.Or(os.Getenv("VISUAL"), os.Getenv("EDITOR"), "vi")+` "$1"`, "sh", path)
-	editor.Stdin, editor.Stdout, editor.Stderr = os.Stdin, os.Stdout, os.Stderr
-	if err := editor.Run(); err != nil {
-		return fmt.Errorf("the editor failed (%w); $VISUAL or $EDITOR names it", err)
+	program := editor.Command(path)
+	program.Stdin, program.Stdout, program.Stderr = os.Stdin, os.Stdout, os.Stderr
+	if err := program.Run(); err != nil {
+		return editor.Failure(err)
 	}
 	saved, err := os.ReadFile(path)
 	if err != nil || bytes.Equal(saved, form.Text) {

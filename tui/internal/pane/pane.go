@@ -43,6 +43,9 @@ type Notice struct {
 // Send returns a command that yields msg.
 func Send(msg tea.Msg) tea.Cmd { return func() tea.Msg { return msg } }
 
+// Refuse tells the user why a key did nothing.
+func Refuse(why string) tea.Cmd { return Send(Notice{Text: why, Failed: true}) }
+
 // Bind returns a binding whose help shows label, such as "j/↓", and what it does.
 func Bind(label, does string, keys ...string) key.Binding {
 	return key.NewBinding(key.WithKeys(keys...), key.WithHelp(label, does))

@@ -2,11 +2,9 @@ package screen
 
 import (
 	"bytes"
-	"cmp"
 	"errors"
 	"fmt"
 	"os"
-	"os/exec"
 	"reflect"
 	"slices"
 	"strings"
@@ -16,6 +14,7 @@ import (
 
 	"taskwarden/loop/api"
 	"taskwarden/taskw"
+	"taskwarden/tui/internal/editor"
 	"taskwarden/tui/internal/pane"
 	"taskwarden/tui/internal/text"
 )
@@ -113,20 +112,14 @@ type editDone = func(api.Receipt, error) tea.Cmd
 var nothingChanged = api.Receipt{Message: "Nothing was changed."}
 
 func (m *model) editText(what string, content []byte, apply func([]byte, editDone) tea.Cmd) tea.Cmd {
-	file, err := os.CreateTemp("", "taskwarden-*.toml")
-	if err == nil {
-		_, err = file.Write(content)
-		err = errors.Join(err, file.Close())
-	}
+	path, err := editor.Draft("taskwarden-*.toml", content)
 	if err != nil {
 		return m.refuse("Cannot write the file to edit: " + err.Error())
 	}
-	return m.runEditor(what, file.Name(), apply)
+	return m.runEditor(what, path, apply)
 }
 
 func (m *model) runEditor(what, path string, apply func([]byte, editDone) tea.Cmd) tea.Cmd {
-	// The shell splits an editor that comes with arguments, as it does for git.
-	editor := exec.Command("sh", "-c", cmp.Or(os.Getenv("VISUAL"), os.Getenv("EDITOR"), "vi")+` "$1"`, "sh", path)
 	failed := func(err error) tea.Cmd {
 		d := &dialog{m: m, title: "the " + what + " was not changed", write: func(p *page) {
 			p.text(p.theme.Bad, text.Block(err.Error()))
@@ -142,9 +135,9 @@ func (m *model) runEditor(what, path string, apply func([]byte, editDone) tea.Cm
 		_ = os.Remove(path)
 		return m.receipt(receipt)
 	}
-	return m.lend(editor, func(err error) tea.Cmd {
+	return m.lend(editor.Command(path), func(err error) tea.Cmd {
 		if err != nil {
-			return failed(fmt.Errorf("the editor failed (%w); $VISUAL or $EDITOR names it", err))
+			return failed(editor.Failure(err))
 		}
 		saved, err := os.ReadFile(path)
 		if err != nil {

@@ -198,7 +198,7 @@ func (p *Pane) pressed(msg tea.KeyMsg) tea.Cmd {
 			p.data, p.thawed = *p.thawed, nil
 		}
 	case key.Matches(msg, keyExport) && p.selected == nil:
-		return refuse("There is no graph to save.")
+		return pane.Refuse("There is no graph to save.")
 	case key.Matches(msg, keyExport):
 		return pane.Send(ExportMsg{p.data.io.Profile, p.data.options})
 	default:

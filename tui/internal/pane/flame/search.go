@@ -94,9 +94,9 @@ func (p *Pane) nextHit(direction int) tea.Cmd {
 	found := p.data.hits.frames
 	switch {
 	case p.settings.search == "":
-		return refuse("Press / to search first.")
+		return pane.Refuse("Press / to search first.")
 	case len(found) == 0:
-		return refuse("No frame matches " + p.settings.search)
+		return pane.Refuse("No frame matches " + p.settings.search)
 	}
 	if p.hit < 0 && direction < 0 {
 		p.hit = 0
@@ -105,5 +105,3 @@ func (p *Pane) nextHit(direction int) tea.Cmd {
 	p.reveal(found[p.hit])
 	return nil
 }
-
-func refuse(why string) tea.Cmd { return pane.Send(pane.Notice{Text: why, Failed: true}) }

@@ -48,7 +48,7 @@ func (p *Pane) pressed(msg tea.KeyMsg) tea.Cmd {
 	case key.Matches(msg, keySplit):
 		if p.sideBySide = !p.split(); p.width < splitWidth {
 			p.sideBySide = false
-			return refuse(fmt.Sprintf("Side by side needs a pane of %d columns; z zooms this one.", splitWidth))
+			return pane.Refuse(fmt.Sprintf("Side by side needs a pane of %d columns; z zooms this one.", splitWidth))
 		}
 		p.layOut()
 	case key.Matches(msg, keyLeft, keyRight):
@@ -73,8 +73,6 @@ func (p *Pane) pressed(msg tea.KeyMsg) tea.Cmd {
 	return nil
 }
 
-func refuse(why string) tea.Cmd { return pane.Send(pane.Notice{Text: why, Failed: true}) }
-
 // seek goes to the nearest wanted row, around the end if need be.
 func (p *Pane) seek(direction int, what string, wanted func(at int) bool) tea.Cmd {
 	if p.listing {
@@ -87,7 +85,7 @@ func (p *Pane) seek(direction int, what string, wanted func(at int) bool) tea.Cm
 			return nil
 		}
 	}
-	return refuse("There is no " + what + " to go to.")
+	return pane.Refuse("There is no " + what + " to go to.")
 }
 
 func (p *Pane) toggleList() {
@@ -120,7 +118,7 @@ func (p *Pane) comment() tea.Cmd {
 	}
 	r := p.rows[at]
 	if r.file == nil {
-		return refuse("Move to a line of the change first.")
+		return pane.Refuse("Move to a line of the change first.")
 	}
 	p.pinned = true
 	msg := CommentMsg{Remark: api.Remark{Tree: p.tree, File: r.file.path}}

@@ -91,7 +91,7 @@ func (p *Pane) Found(asked SearchMsg, entry int) tea.Cmd {
 		p.jump(entry)
 		return nil
 	case asked.wrapped:
-		return pane.Send(pane.Notice{Text: "Not in this transcript: " + asked.Query.Text, Failed: true})
+		return pane.Refuse("Not in this transcript: " + asked.Query.Text)
 	}
 	asked.Query.From, asked.wrapped = 0, true
 	if asked.Query.Backward {
