@@ -20,12 +20,15 @@ install_debian() {
     ssh-keygen:openssh-client npm:npm cargo:cargo python3:python3 make:make setpriv:util-linux
     script:bsdutils perl:perl bpftrace:bpftrace perf:linux-perf)
   local missing=() sudo=()
+  [[ -e /usr/include/stdlib.h ]] || missing+=(libc6-dev)
   for pair in "${wanted[@]}"; do
     PATH=$PATH:/usr/sbin:/sbin have "${pair%%:*}" || missing+=("${pair##*:}")
   done
   ((${#missing[@]})) || return 0
   ((EUID == 0)) || sudo=(sudo)
   "${sudo[@]}" apt-get update -qq
+  # Debian 12's own Rust is too old to build pueue.
+  if apt-cache show cargo-web &>/dev/null; then missing=("${missing[@]/#cargo/cargo-web}"); fi
   "${sudo[@]}" env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends "${missing[@]}" >/dev/null
 }
 
@@ -38,12 +41,14 @@ install_tools() {
     return 0
   fi
   have golangci-lint || GOBIN=$tools/bin go install "github.com/golangci/golangci-lint/v2/cmd/golangci-lint@$golangci"
-  have pueued || cargo install --quiet --locked --root "$tools" pueue ||
+  have pueued || cargo install --quiet --locked --root "$tools" --version '^4' pueue ||
     echo "pueue could not be built, so its tests are skipped; micromamba or a newer Rust would install it" >&2
 }
 
 # The tests only ever run these copies of the agents, never one that the machine has.
 install_agents() {
+  (($(node -p 'parseInt(process.versions.node)') >= 20)) ||
+    echo "Gemini CLI needs Node 20 and this is $(node --version), so its tests are skipped" >&2
   have pnpm || npm install --global --prefix "$tools" --no-audit --no-fund --loglevel=error pnpm@10.34.10
   cmp -s e2e/agents/package.json "$tools/agents/installed.json" && return 0
   mkdir -p "$tools/agents"

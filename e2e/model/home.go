@@ -3,6 +3,7 @@ package model
 import (
 	"fmt"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"time"
 
@@ -19,6 +20,9 @@ func (s *Server) Install(bin string, agents ...string) {
 		target, err := filepath.EvalSymlinks(program)
 		if err != nil {
 			need.Missing(s.tb, "the pinned "+agent+" CLI")
+		}
+		if agent == "gemini" && exec.Command(node, "-e", "process.exit(parseInt(process.versions.node) < 20 ? 1 : 0)").Run() != nil {
+			need.Missing(s.tb, "Node 20 or later, for Gemini CLI")
 		}
 		command := fmt.Sprintf("%q", program)
 		if filepath.Ext(target) == ".js" {
