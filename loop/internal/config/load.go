@@ -2,7 +2,6 @@ package config
 
 import (
 	"bytes"
-	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -12,10 +11,10 @@ import (
 	"syscall"
 
 	"github.com/pelletier/go-toml/v2"
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
 
 	"taskwarden/loop/api"
+	"taskwarden/loop/internal/textfile"
+	"taskwarden/loop/internal/xdg"
 )
 
 // The project's two files, at the top of the checkout.
@@ -31,8 +30,7 @@ func userFile() string {
 	if path := os.Getenv("TASKWARDEN_CONFIG"); path != "" {
 		return path
 	}
-	home, _ := os.UserHomeDir()
-	return filepath.Join(cmp.Or(os.Getenv("XDG_CONFIG_HOME"), filepath.Join(home, ".config")), "taskwarden", "config.toml")
+	return filepath.Join(xdg.ConfigHome(), "taskwarden", "config.toml")
 }
 
 // Load reads the settings of the checkout at top. tracked reports whether git tracks a file there.
@@ -65,7 +63,7 @@ func read(path string) ([]byte, error) {
 		return nil, err
 	}
 	defer file.Close()
-	content, err := io.ReadAll(io.LimitReader(transform.NewReader(file, unicode.BOMOverride(transform.Nop)), maxFileSize+1))
+	content, err := io.ReadAll(io.LimitReader(textfile.Reader(file), maxFileSize+1))
 	if err != nil {
 		return nil, fmt.Errorf("read %s: %w", path, err)
 	}

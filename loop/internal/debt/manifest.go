@@ -18,11 +18,9 @@ import (
 	"time"
 	"unicode/utf8"
 
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
-
 	"taskwarden/loop/api"
 	"taskwarden/loop/internal/atomicfile"
+	"taskwarden/loop/internal/textfile"
 )
 
 // The two files, from the top of the checkout.
@@ -140,7 +138,7 @@ func read(top string) ([]byte, error) {
 		return nil, err
 	}
 	defer file.Close()
-	return io.ReadAll(transform.NewReader(file, unicode.BOMOverride(transform.Nop)))
+	return io.ReadAll(textfile.Reader(file))
 }
 
 func parse(content []byte) (*Manifest, error) {

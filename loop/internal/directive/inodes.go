@@ -15,17 +15,14 @@ import (
 
 	"taskwarden/loop/api"
 	"taskwarden/loop/internal/phrase"
+	"taskwarden/loop/internal/xdg"
 )
 
 // StateDir is at-agent's folder, which holds the list of inodes and the saved reports.
 func StateDir() (string, error) {
-	state := os.Getenv("XDG_STATE_HOME")
-	if !filepath.IsAbs(state) {
-		home, err := os.UserHomeDir()
-		if err != nil {
-			return "", api.Errorf(api.ExitUsage, "neither HOME nor XDG_STATE_HOME is set, so there is no place to save the report")
-		}
-		state = filepath.Join(home, ".local", "state")
+	state, err := xdg.StateHome()
+	if err != nil {
+		return "", api.Errorf(api.ExitUsage, "neither HOME nor XDG_STATE_HOME is set, so there is no place to save the report")
 	}
 	return filepath.Join(state, "at-agent"), nil
 }

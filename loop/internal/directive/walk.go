@@ -17,6 +17,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"taskwarden/loop/internal/proc"
+	"taskwarden/loop/internal/xdg"
 )
 
 // Tree is where files are looked for.
@@ -154,8 +155,7 @@ func (t Tree) search(ctx context.Context) ([]sighting, error) {
 		return w.run(nil)
 	}
 	set, _ := proc.Command(ctx, t.Top, "git", "config", "--path", "core.excludesFile").Output()
-	home, _ := os.UserHomeDir()
-	usual := filepath.Join(cmp.Or(os.Getenv("XDG_CONFIG_HOME"), filepath.Join(home, ".config")), "git", "ignore")
+	usual := filepath.Join(xdg.ConfigHome(), "git", "ignore")
 	w.everywhere = readRules("", cmp.Or(strings.TrimSuffix(string(set), "\n"), usual))
 	return w.run(slices.Concat(w.everywhere, readRules("", filepath.Join(t.GitDir, "info", "exclude"))))
 }

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"taskwarden/loop/api"
+	"taskwarden/loop/internal/textfile"
 	"taskwarden/taskw"
 	"taskwarden/taskw/gtd"
 )
@@ -93,7 +94,7 @@ func (h *Habits) readBacklog() ([]shelved, error) {
 	}
 	text, err := readText(path)
 	var entries []shelved
-	for line := range strings.Lines(decode(text)) {
+	for line := range strings.Lines(textfile.Decode(text)) {
 		if entry, ok := parseShelved(line); ok {
 			entries = append(entries, entry)
 		}

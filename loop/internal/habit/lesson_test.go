@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"taskwarden/loop/api"
+	"taskwarden/loop/internal/textfile"
 	"taskwarden/taskw"
 	"taskwarden/taskw/gtd"
 )
@@ -82,7 +83,7 @@ func FuzzNotes(f *testing.F) {
 	f.Add("## 2026-03-08\n- [2026-03-09T10:30:00Z] Error: x\n#")
 	f.Fuzz(func(t *testing.T, text string) {
 		oldest := time.Date(2026, 3, 1, 0, 0, 0, 0, time.UTC)
-		for _, o := range parseNotes(decode(text), oldest, oldest, time.UTC) {
+		for _, o := range parseNotes(textfile.Decode(text), oldest, oldest, time.UTC) {
 			if o.At.Before(oldest) || o.Signature == "" {
 				t.Errorf("%q gave %+v", text, o)
 			}

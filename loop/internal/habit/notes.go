@@ -10,22 +10,12 @@ import (
 	"strings"
 	"time"
 
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
-
+	"taskwarden/loop/internal/textfile"
 	"taskwarden/taskw/gtd"
 )
 
 // lessonsFolder holds notes that people and their agents keep in the checkout.
 const lessonsFolder = "memory/lessons"
-
-// decode drops a byte order mark, and reads the UTF-16 that one announces.
-func decode(text string) string {
-	if decoded, _, err := transform.String(unicode.BOMOverride(transform.Nop), text); err == nil {
-		return decoded
-	}
-	return text
-}
 
 // noted returns the errors that the recently changed notes tell of.
 func (h *Habits) noted() ([]gtd.Occurrence, error) {
@@ -53,7 +43,7 @@ func (h *Habits) noted() ([]gtd.Occurrence, error) {
 			return nil
 		}
 		text, err := readText(path)
-		seen, faults = append(seen, parseNotes(decode(text), written, oldest, now.Location())...), append(faults, err)
+		seen, faults = append(seen, parseNotes(textfile.Decode(text), written, oldest, now.Location())...), append(faults, err)
 		return nil
 	})
 	if !errors.Is(err, fs.ErrNotExist) {

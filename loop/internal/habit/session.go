@@ -13,6 +13,7 @@ import (
 	"sync"
 	"time"
 
+	"taskwarden/loop/internal/textfile"
 	"taskwarden/taskw"
 	"taskwarden/taskw/gtd"
 )
@@ -101,7 +102,7 @@ func (h *Habits) hideSessionFile() (string, error) {
 	if err != nil {
 		return "", err
 	}
-	if !sessionPattern.MatchString(decode(text)) {
+	if !sessionPattern.MatchString(textfile.Decode(text)) {
 		return "", errors.New("it holds other text")
 	}
 	if h.env.Exclude != nil {

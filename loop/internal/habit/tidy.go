@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"taskwarden/loop/api"
+	"taskwarden/loop/internal/textfile"
 	"taskwarden/taskw"
 	"taskwarden/taskw/gtd"
 )
@@ -120,7 +121,7 @@ func (h *Habits) planStale(ctx context.Context, queue taskw.Snapshot, in api.Tid
 		if err != nil {
 			return plan{}, fmt.Errorf("read the goals: %w", err)
 		}
-		facts.Goals = decode(goals)
+		facts.Goals = textfile.Decode(goals)
 	}
 	tracker := tracker{command: settings.ClosedIssue, dir: h.env.Top, answers: map[string]bool{}}
 	if len(settings.ClosedIssue) > 0 {

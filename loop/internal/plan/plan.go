@@ -9,12 +9,10 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"slices"
+	"io"
 	"strings"
-	"unicode/utf8"
 
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
+	"taskwarden/loop/internal/textfile"
 )
 
 // MaxTasks bounds a plan.
@@ -86,9 +84,10 @@ func plainly(err error) error {
 
 // Text returns a file's text, however an editor saved it.
 func Text(content []byte) (string, error) {
-	content, _, err := transform.Bytes(unicode.BOMOverride(transform.Nop), content)
-	if err != nil || !utf8.Valid(content) || slices.Contains(content, 0) {
+	content, err := io.ReadAll(textfile.Reader(bytes.NewReader(content)))
+	text, ok := textfile.Plain(content)
+	if err != nil || !ok {
 		return "", errors.New("it is not UTF-8 text; save it as that")
 	}
-	return strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(string(content)), nil
+	return text, nil
 }

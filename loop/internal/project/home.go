@@ -15,6 +15,7 @@ import (
 	"taskwarden/loop/api"
 	"taskwarden/loop/internal/config"
 	"taskwarden/loop/internal/repo"
+	"taskwarden/loop/internal/xdg"
 )
 
 // Home is a checkout and the places where taskwarden keeps things for it.
@@ -31,13 +32,9 @@ func Locate(ctx context.Context, dir string) (*Home, error) {
 	if err != nil {
 		return nil, api.Errorf(api.ExitUsage, "%v", err)
 	}
-	state := os.Getenv("XDG_STATE_HOME")
-	if !filepath.IsAbs(state) {
-		home, err := os.UserHomeDir()
-		if err != nil {
-			return nil, api.Errorf(api.ExitUsage, "neither HOME nor XDG_STATE_HOME is set, so there is no place for workspaces")
-		}
-		state = filepath.Join(home, ".local", "state")
+	state, err := xdg.StateHome()
+	if err != nil {
+		return nil, api.Errorf(api.ExitUsage, "neither HOME nor XDG_STATE_HOME is set, so there is no place for workspaces")
 	}
 	// A repository that is moved or copied gets workspaces of its own.
 	id := sha256.Sum256([]byte(r.CommonDir))

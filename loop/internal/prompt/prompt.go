@@ -14,12 +14,9 @@ import (
 	"strings"
 	"syscall"
 	"text/template"
-	"unicode/utf8"
-
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
 
 	"taskwarden/loop/api"
+	"taskwarden/loop/internal/textfile"
 	"taskwarden/taskw"
 )
 
@@ -161,11 +158,12 @@ func readTemplate(path string) (string, error) {
 		return "", err
 	}
 	defer file.Close()
-	raw, err := io.ReadAll(transform.NewReader(file, unicode.BOMOverride(transform.Nop)))
-	if !utf8.Valid(raw) || slices.Contains(raw, 0) {
+	raw, err := io.ReadAll(textfile.Reader(file))
+	plain, ok := textfile.Plain(raw)
+	if !ok {
 		return "", errors.New("it is not UTF-8 text")
 	}
-	return strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(string(raw)), err
+	return plain, err
 }
 
 type boundedText struct{ strings.Builder }
