@@ -55,7 +55,7 @@ func runHeadless(cmd *cobra.Command, options api.RunOptions, asJSON bool) (err e
 	if err != nil {
 		return firstCause(ctx, err)
 	}
-	defer context.AfterFunc(ctx, func() { supervisor.Interrupt(api.ExitStatus(context.Cause(ctx)), context.Cause(ctx).Error()) })()
+	defer interruptWith(ctx, supervisor)()
 	for {
 		events, err := api.NextEvents.Call(cmd.Context(), supervisor, seq)
 		if err != nil {
@@ -72,6 +72,14 @@ func runHeadless(cmd *cobra.Command, options api.RunOptions, asJSON bool) (err e
 			}
 		}
 	}
+}
+
+// interruptWith ends the supervisor's run for the cause that ends ctx, until stop is called.
+func interruptWith(ctx context.Context, supervisor *loop.Supervisor) (stop func() bool) {
+	return context.AfterFunc(ctx, func() {
+		cause := context.Cause(ctx)
+		supervisor.Interrupt(api.ExitStatus(cause), cause.Error())
+	})
 }
 
 func firstCause(ctx context.Context, err error) error {

@@ -65,7 +65,7 @@ func runAlone(ctx context.Context, cmd *cobra.Command, id string) (started bool,
 	if err != nil {
 		return false, err
 	}
-	defer context.AfterFunc(ctx, func() { supervisor.Interrupt(api.ExitStatus(context.Cause(ctx)), context.Cause(ctx).Error()) })()
+	defer interruptWith(ctx, supervisor)()
 	progress, err := follow(cmd.Context(), cmd, supervisor, id)
 	for err == nil {
 		var events []api.Event
