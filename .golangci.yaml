@@ -1,6 +1,7 @@
 version: "2"
 run:
   allow-parallel-runners: true
+  build-tags: [picture]
 linters:
   default: none
   enable: [depguard, errcheck, errorlint, ineffassign, staticcheck, unconvert, unused]

@@ -45,4 +45,4 @@ docs:
 
 # Remake the README's picture from the demo
 picture:
-    go run ./e2e/picture
+    go run -tags picture ./e2e/picture

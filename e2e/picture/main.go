@@ -1,7 +1,9 @@
+//go:build picture
+
 // Picture makes the README's picture: it runs the demo in a private tmux server,
 // waits for a review comment to arrive, and draws the screen.
 //
-//	go run ./e2e/picture [-o docs/screen.png] [-light] [-stdin]
+//	go run -tags picture ./e2e/picture [-o docs/screen.png] [-light] [-stdin]
 package main
 
 import (

@@ -1,3 +1,5 @@
+//go:build picture
+
 package main
 
 import (
