@@ -207,7 +207,7 @@ func TestAddAndNote(t *testing.T) {
 	a, b := p.exportOne(first), p.exportOne(second)
 	same(t, "first", a.Description+"|"+a.Project+"|"+a.Priority+"|"+strings.Join(a.Tags, ","), "Use project:x and -y; $(date)|shop|H|agent,cart,gate")
 	same(t, "second", b.Description+"|"+strings.Join(b.Depends, ",")+"|"+b.notes(), "Second task|"+first+"|due:never is text\n")
-	for _, args := range [][]string{{"add", "+cart"}, {"add", "--depends", "77", "x"}, {"add", strings.Repeat("x", 40_000)}, {"note", "no task is running"}, {"note", p.add("Theirs", "project:home"), "a b"}} {
+	for _, args := range [][]string{{"add", "+cart"}, {"add", "--depends", "77", "x"}, {"add", strings.Repeat("x", 17_000)}, {"note", "no task is running"}, {"note", p.add("Theirs", "project:home"), "a b"}} {
 		p.tw(2, args...)
 	}
 	same(t, "tasks", len(p.export()), 3)

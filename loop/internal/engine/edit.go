@@ -14,15 +14,13 @@ import (
 	"taskwarden/taskw"
 )
 
-// maxText bounds a description, note or message, in bytes.
-const maxText = 32 << 10
-
+// checkText refuses a description, note or message that the queue would cut.
 func checkText(what, text string) error {
 	switch {
 	case taskw.CleanText(text) == "":
 		return api.Errorf(api.ExitUsage, "the %s is empty; give it some text", what)
-	case len(text) > maxText:
-		return api.Errorf(api.ExitUsage, "the %s is over %d KiB; put it in a file and name that", what, maxText>>10)
+	case len(text) > taskw.MaxText:
+		return api.Errorf(api.ExitUsage, "the %s is over %d KiB; put it in a file and name that", what, taskw.MaxText>>10)
 	}
 	return nil
 }
