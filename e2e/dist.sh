@@ -1,9 +1,10 @@
 #!/usr/bin/env bash
 # Builds a tarball and a .deb for this machine's architecture, in dist/ or the folder given.
 set -euo pipefail
-cd "$(dirname "$0")/.."
-mkdir -p "${1:-dist}"
-out=$(realpath "${1:-dist}")
+top=$(dirname "$0")/..
+out=$(realpath -m "${1:-$top/dist}")
+mkdir -p "$out"
+cd "$top"
 umask 022
 
 commit=$(git describe --always --abbrev=12 --exclude='*' --dirty=-edited)
@@ -15,7 +16,8 @@ chmod 755 "$stage"
 usr=$stage/usr
 mkdir -p "$usr"/{bin,share/{man/man1,doc/taskwarden,bash-completion/completions,zsh/vendor-completions,fish/vendor_completions.d}}
 
-go build -trimpath -ldflags "-s -w -X taskwarden/tui/internal/cli.commit=$commit" -o "$usr/bin/" . ./tracer/cmd/taskwarden-trace
+programs=(. ./tracer/cmd/taskwarden-trace)
+go build -trimpath -ldflags "-s -w -X taskwarden/tui/internal/cli.commit=$commit" -o "$usr/bin/" "${programs[@]}"
 "$usr/bin/taskwarden" completion bash >"$usr/share/bash-completion/completions/taskwarden"
 "$usr/bin/taskwarden" completion zsh >"$usr/share/zsh/vendor-completions/_taskwarden"
 "$usr/bin/taskwarden" completion fish >"$usr/share/fish/vendor_completions.d/taskwarden.fish"
@@ -26,7 +28,19 @@ go build -trimpath -ldflags "-s -w -X taskwarden/tui/internal/cli.commit=$commit
   printf '\n# See also\n\ntask(1), and the manual in share/doc/taskwarden.\n'
 } | go run github.com/cpuguy83/go-md2man/v2@v2.0.6 | gzip -9n >"$usr/share/man/man1/taskwarden.1.gz"
 cp -r README.md docs "$usr/share/doc/taskwarden/"
-cp LICENSE "$usr/share/doc/taskwarden/copyright"
+# The programs contain their libraries, so those licences go with them.
+{
+  cat LICENSE
+  {
+    echo "Go $(go env GOROOT)"
+    go list -deps -f '{{with .Module}}{{if not .Main}}{{.Path}} {{.Dir}}{{end}}{{end}}' "${programs[@]}" | sort -u
+  } | while read -r module folder; do
+    printf '\n==== %s\n\n' "$module"
+    find "$folder" -maxdepth 1 -type f -iregex '.*/\(licen[cs]e\|copying\|notice\).*' -print0 | sort -z | xargs -0r cat
+  done
+} >"$usr/share/doc/taskwarden/copyright"
+git log -1 --format="taskwarden ($version) unstable; urgency=medium%n%n  * Built from commit %h.%n%n -- %cn <%ce>  %cD" |
+  gzip -9n >"$usr/share/doc/taskwarden/changelog.gz"
 
 name=taskwarden_${version}_$arch
 tar -C "$stage" --owner=0 --group=0 --transform "s|^usr|$name|" -czf "$out/$name.tar.gz" usr
