@@ -100,7 +100,9 @@ func (p *Pane) Set(data Data) {
 		edited = p.setFiles(data.files)
 		p.key, p.cut = diff.Key, diff.Cut
 	}
-	news := slices.IndexFunc(notes, func(n note) bool { return n.open && !slices.ContainsFunc(p.notes, func(old note) bool { return old.id == n.id }) })
+	news := slices.IndexFunc(notes, func(n note) bool {
+		return n.open && !slices.ContainsFunc(p.notes, func(old note) bool { return old.id == n.id })
+	})
 	p.notes, p.open, p.findings = notes, 0, len(notes)-len(diff.Comments)
 	for _, n := range notes {
 		if n.open {
