@@ -189,6 +189,7 @@ func TestBadSetUpIsNamedBeforeAnAgentIsPaid(t *testing.T) {
 		"no checks":            {spoil: func(p *project) { p.write(".taskwarden.toml", "") }, says: "found no checks"},
 		"no agent":             {spoil: func(p *project) { p.write(filepath.Join(p.home, ".config/taskwarden/config.toml"), "") }, says: "claude"},
 		"missing program":      {spoil: func(p *project) { p.configure("[agent]\ncommand = ['no-such-agent']") }, says: "no-such-agent"},
+		"uncommitted program":  {spoil: func(p *project) { p.configure("[agent]\ncommand = ['./mine']"); p.write("mine", "") }, says: "commit it"},
 		"broken prompt":        {spoil: func(p *project) { p.write(".taskwarden/prompts/review.md", "{{.Nothing") }, says: "review.md"},
 		"no queue":             {spoil: func(p *project) { p.output("rm", filepath.Join(p.home, ".taskrc")) }, says: "taskwarden init"},
 		"unknown task":         {args: []string{"999"}, says: "no such task"},

@@ -91,6 +91,9 @@ func (h *Home) Ready(ctx context.Context, settings *config.Config) (branch strin
 	if err == nil {
 		err = prompt.Check(h.Top)
 	}
+	if err == nil {
+		err = h.checkPrograms(ctx, settings, branch)
+	}
 	if dir := h.WorkspaceDir(settings, 1); err == nil && settings.Workspace.Dir != "" && strings.HasPrefix(dir, h.Top+string(filepath.Separator)) {
 		err = errors.New("workspace.dir is inside the checkout, which agents must not write; use a folder outside it, such as \"..\"")
 	}
