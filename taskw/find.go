@@ -42,3 +42,11 @@ func Find(tasks []Task, id string) (Task, error) {
 func isUUID(id string) bool {
 	return len(id) == 36 && id[8] == '-' && id[13] == '-' && id[18] == '-' && id[23] == '-'
 }
+
+// ShortID returns an id that never shifts and that Find takes: the start of a UUID, or a manifest id.
+func ShortID(id string) string {
+	if isUUID(id) {
+		return id[:shortUUID]
+	}
+	return id
+}

@@ -62,14 +62,7 @@ func Label(t taskw.Task) string {
 	if t.Number > 0 {
 		return strconv.Itoa(t.Number)
 	}
-	return shortID(t)
-}
-
-func shortID(t taskw.Task) string {
-	if len(t.UUID) == 36 && strings.Count(t.UUID, "-") == 4 {
-		return t.UUID[:8]
-	}
-	return t.UUID
+	return taskw.ShortID(t.UUID)
 }
 
 // asleep reports whether the task was put off, on purpose, to a date still to come.

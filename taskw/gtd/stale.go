@@ -101,7 +101,7 @@ func TriageStale(queue taskw.Snapshot, scope Scope, now time.Time, s Settings, f
 			decided = kept(makeNext, "blocks other tasks", taskw.Change{AddTags: next, Due: dueIn(t, 7)})
 		case t.Has(taskw.TagWaiting):
 			decided = kept(followUp, "still waiting, comes back "+after(7).Format(time.DateOnly), taskw.Change{Wait: after(7)})
-		case inGoals(t.Description) || inGoals(shortID(t)):
+		case inGoals(t.Description) || inGoals(taskw.ShortID(t.UUID)):
 			decided = kept(makeNext, "named in "+s.GoalsFile, taskw.Change{AddTags: next})
 		case speculative(t, s):
 			decided = discard(t, Delete, fmt.Sprintf("speculative and %d days old", now.Sub(t.Entry)/day))

@@ -8,6 +8,8 @@ import (
 	"strings"
 	"sync"
 	"time"
+
+	"taskwarden/loop/internal/proc"
 )
 
 // clis are the adapters that have a program of their own.
@@ -53,7 +55,7 @@ func Survey(ctx context.Context) []Installation {
 func version(ctx context.Context, program string) string {
 	ctx, cancel := context.WithTimeout(ctx, time.Minute)
 	defer cancel()
-	cmd := exec.CommandContext(ctx, program, "--version")
+	cmd := proc.Command(ctx, "", program, "--version")
 	cmd.WaitDelay = time.Second
 	out, _ := cmd.Output() // A CLI that fails has no version to show.
 	return regexp.MustCompile(`\d+\.\d+\.\d+`).FindString(string(out))

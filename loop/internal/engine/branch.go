@@ -12,6 +12,7 @@ import (
 	"taskwarden/loop/internal/cycle"
 	"taskwarden/loop/internal/proc"
 	"taskwarden/loop/internal/schedule"
+	"taskwarden/taskw"
 )
 
 // announceTimeout bounds a push, and the after_land command.
@@ -25,7 +26,7 @@ func (e *Engine) landingBranch(a assignment) string {
 		return a.Branch
 	}
 	// The job's number keeps a task that is done again off its first branch.
-	return fmt.Sprintf("taskwarden/%s-%d", strings.Trim(notInRef.ReplaceAllString(schedule.ShortID(schedule.Key(a.Job)), "-"), "-"), a.ID)
+	return fmt.Sprintf("taskwarden/%s-%d", strings.Trim(notInRef.ReplaceAllString(taskw.ShortID(schedule.Key(a.Job)), "-"), "-"), a.ID)
 }
 
 // stackOf lists the commits of the job's dependencies that wait on branches of

@@ -9,6 +9,7 @@ import (
 	"taskwarden/loop/internal/config"
 	"taskwarden/loop/internal/cycle"
 	"taskwarden/loop/internal/schedule"
+	"taskwarden/taskw"
 )
 
 // actor is an agent in a role.
@@ -83,6 +84,6 @@ func (e *Engine) announceWait(job *cycle.Job, why string, until, now time.Time) 
 	}
 	if !r.announced[job.ID].Equal(until) {
 		r.announced[job.ID] = until
-		e.emit(api.Event{Kind: api.EventWaiting, Job: job.ID, Task: job.Task, Label: schedule.ShortID(schedule.Key(job)), Step: job.Step, Text: "waiting: " + text})
+		e.emit(api.Event{Kind: api.EventWaiting, Job: job.ID, Task: job.Task, Label: taskw.ShortID(schedule.Key(job)), Step: job.Step, Text: "waiting: " + text})
 	}
 }

@@ -10,7 +10,6 @@ import (
 
 	"taskwarden/loop/api"
 	"taskwarden/loop/internal/cycle"
-	"taskwarden/loop/internal/schedule"
 	"taskwarden/taskw"
 )
 
@@ -83,7 +82,7 @@ func (e *Engine) create(ctx context.Context, task taskw.Task) (api.Receipt, erro
 }
 
 func added(task taskw.Task) api.Receipt {
-	return api.Receipt{Task: task.UUID, Message: fmt.Sprintf("added %s %q", schedule.ShortID(task.UUID), taskw.CleanText(task.Description))}
+	return api.Receipt{Task: task.UUID, Message: fmt.Sprintf("added %s %q", taskw.ShortID(task.UUID), taskw.CleanText(task.Description))}
 }
 
 // taskFor resolves the task that a message is for. Without an ID, that is the only one being worked on.

@@ -56,7 +56,7 @@ func (e *Engine) closeGates(before *schedule.Board) error {
 		why := fmt.Sprintf("%s at %s, while an agent or check ran outside the sandbox, so that is undone. "+
 			"If it was you, use `taskwarden approve` or `taskwarden done --witnessed`.", did, time.Now().Format(time.StampMilli))
 		change.Annotate = []string{cycle.OwnAnnotation("this task " + why)}
-		e.warn("gate", "task "+schedule.ShortID(was.UUID)+" "+why)
+		e.warn("gate", "task "+taskw.ShortID(was.UUID)+" "+why)
 		undo = append(undo, change)
 	}
 	return e.decide(0, undo)

@@ -49,13 +49,13 @@ func (e *Engine) find(id string) (target, error) {
 // findGone looks among the tasks that the queue has dropped and the ledger knows.
 func (e *Engine) findGone(id string, notFound error) (target, error) {
 	for _, job := range e.state.Jobs {
-		if job.Task != "" && (strings.EqualFold(job.Task, id) || schedule.ShortID(job.Task) == id) {
-			return target{job: job.ID, open: true, key: job.Task, label: schedule.ShortID(job.Task)}, nil
+		if job.Task != "" && (strings.EqualFold(job.Task, id) || taskw.ShortID(job.Task) == id) {
+			return target{job: job.ID, open: true, key: job.Task, label: taskw.ShortID(job.Task)}, nil
 		}
 	}
 	for uuid, closure := range e.state.Closures {
-		if strings.EqualFold(uuid, id) || schedule.ShortID(uuid) == id {
-			return target{job: closure.Job, key: uuid, label: schedule.ShortID(uuid)}, nil
+		if strings.EqualFold(uuid, id) || taskw.ShortID(uuid) == id {
+			return target{job: closure.Job, key: uuid, label: taskw.ShortID(uuid)}, nil
 		}
 	}
 	return target{}, api.Errorf(api.ExitUsage, "%v", notFound)

@@ -102,7 +102,7 @@ func (g guest) add(ctx context.Context, request api.NewTask) (api.Receipt, error
 	if err != nil {
 		return api.Receipt{}, err
 	}
-	task.Annotations = []taskw.Annotation{{Text: cycle.OwnAnnotation(fmt.Sprintf("added by the agent of %s %q", schedule.ShortID(schedule.Key(job)), job.Title))}}
+	task.Annotations = []taskw.Annotation{{Text: cycle.OwnAnnotation(fmt.Sprintf("added by the agent of %s %q", taskw.ShortID(schedule.Key(job)), job.Title))}}
 	return added(task), g.e.write(ctx, job.ID, task.UUID, cycle.FollowUp{Task: task, Limit: g.e.config().FollowUps})
 }
 

@@ -11,8 +11,8 @@ import (
 	"taskwarden/loop/internal/config"
 	"taskwarden/loop/internal/cycle"
 	"taskwarden/loop/internal/repo"
-	"taskwarden/loop/internal/schedule"
 	"taskwarden/loop/internal/sleep"
+	"taskwarden/taskw"
 )
 
 // busyPoll is how often a landing looks whether the user's rebase or merge is over.
@@ -165,7 +165,7 @@ func (e *Engine) awaitUser(ctx context.Context, a assignment, busy *repo.BusyErr
 	}
 	e.mu.Lock()
 	e.effects[a.ID].waits = "your git " + busy.Doing
-	e.emit(api.Event{Kind: api.EventStep, Job: a.ID, Task: a.Task, Label: schedule.ShortID(a.Task), Step: a.Step, Text: "landing waits: " + busy.Error()})
+	e.emit(api.Event{Kind: api.EventStep, Job: a.ID, Task: a.Task, Label: taskw.ShortID(a.Task), Step: a.Step, Text: "landing waits: " + busy.Error()})
 	e.mu.Unlock()
 	pause := busyPoll
 	if !e.Repo.Busy(ctx, a.Branch) {

@@ -10,6 +10,7 @@ import (
 	"taskwarden/loop/api"
 	"taskwarden/loop/internal/cycle"
 	"taskwarden/loop/internal/schedule"
+	"taskwarden/taskw"
 )
 
 const (
@@ -123,7 +124,7 @@ func (e *Engine) warnings() []string {
 // label returns the id that a person types for a job. The caller holds mu.
 func (e *Engine) label(job *cycle.Job) string {
 	if job.Task == "" || e.board == nil {
-		return schedule.ShortID(schedule.Key(job))
+		return taskw.ShortID(schedule.Key(job))
 	}
 	return e.board.Label(job.Task)
 }
@@ -131,7 +132,7 @@ func (e *Engine) label(job *cycle.Job) string {
 // narrate turns a fact into an event, if it is worth one. The caller holds mu.
 func (e *Engine) narrate(job *cycle.Job, fact cycle.Fact) {
 	// Taskwarrior's numbers shift, and a log is read later.
-	event := api.Event{Job: job.ID, Task: job.Task, Label: schedule.ShortID(schedule.Key(job)), Step: job.Step}
+	event := api.Event{Job: job.ID, Task: job.Task, Label: taskw.ShortID(schedule.Key(job)), Step: job.Step}
 	last := api.Span{}
 	if n := len(job.Timeline); n > 0 {
 		last = job.Timeline[n-1]

@@ -16,7 +16,6 @@ import (
 	"taskwarden/loop/internal/cycle"
 	"taskwarden/loop/internal/plan"
 	"taskwarden/loop/internal/prompt"
-	"taskwarden/loop/internal/schedule"
 	"taskwarden/taskw"
 	"taskwarden/taskw/gtd"
 )
@@ -163,7 +162,7 @@ func (e *Engine) lastPlan(job int) string { return e.jobPath(job, "last-plan") }
 func (e *Engine) briefPlanner(a assignment, data *prompt.Data) {
 	e.mu.Lock()
 	for _, task := range e.board.Pending() {
-		data.Known = append(data.Known, schedule.ShortID(task.UUID)+" "+task.Description)
+		data.Known = append(data.Known, taskw.ShortID(task.UUID)+" "+task.Description)
 	}
 	e.mu.Unlock()
 	if last, err := os.ReadFile(e.lastPlan(a.ID)); err == nil && len(data.Goal)+len(last) < api.MaxPlanSource-100 {

@@ -11,7 +11,6 @@ import (
 
 	"taskwarden/loop/api"
 	"taskwarden/loop/internal/cycle"
-	"taskwarden/loop/internal/schedule"
 	"taskwarden/taskw"
 )
 
@@ -128,7 +127,7 @@ func (e *Engine) lostLandings(ctx context.Context, branch string) (warnings []st
 	for _, l := range landings[:min(recent, len(landings))] {
 		if !e.stillLanded(ctx, l.task, l.Closure, branch) {
 			warnings = append(warnings, fmt.Sprintf("%s %q is done, but its change (%.12s) has left %s; cherry-pick it, or reopen the task",
-				schedule.ShortID(l.task), l.title, l.Commit, l.Branch))
+				taskw.ShortID(l.task), l.title, l.Commit, l.Branch))
 		}
 	}
 	return warnings

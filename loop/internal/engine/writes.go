@@ -28,7 +28,7 @@ func (e *Engine) reconcile(board *schedule.Board) error {
 			settled = append(settled, write.ID)
 		case shown && was:
 		case e.queue.redos[write.ID] >= maxRedos:
-			e.warn("write", fmt.Sprintf("a change to task %s does not last; is a Taskwarrior hook undoing it?", schedule.ShortID(write.Change.UUID)))
+			e.warn("write", fmt.Sprintf("a change to task %s does not last; is a Taskwarrior hook undoing it?", taskw.ShortID(write.Change.UUID)))
 			settled = append(settled, write.ID)
 		default:
 			if was {
@@ -105,7 +105,7 @@ func (e *Engine) flush(ctx context.Context) error {
 		if err := e.send(ctx, batch); final(err) {
 			e.mu.Lock()
 			e.queue.lastRead = time.Time{}
-			e.warn("write", fmt.Sprintf("the queue refused a change to task %s: %v", schedule.ShortID(batch[0].Change.UUID), err))
+			e.warn("write", fmt.Sprintf("the queue refused a change to task %s: %v", taskw.ShortID(batch[0].Change.UUID), err))
 			for _, write := range batch {
 				e.queue.refused[write.Change.UUID] = err
 				_ = e.settle(cycle.Settle{write.ID})

@@ -6,13 +6,13 @@ import (
 	"crypto/sha256"
 	"encoding/hex"
 	"fmt"
-	"os/exec"
 	"path/filepath"
 	"slices"
 	"strings"
 	"time"
 
 	"taskwarden/loop/api"
+	"taskwarden/loop/internal/proc"
 	"taskwarden/loop/internal/textfile"
 	"taskwarden/taskw"
 	"taskwarden/taskw/gtd"
@@ -189,9 +189,9 @@ func (t *tracker) closed(ctx context.Context, issue string) bool {
 func run(ctx context.Context, limit time.Duration, dir, program string, args ...string) (string, error) {
 	ctx, cancel := context.WithTimeout(ctx, limit)
 	defer cancel()
-	cmd := exec.CommandContext(ctx, program, args...)
+	cmd := proc.Command(ctx, dir, append([]string{program}, args...)...)
 	var stderr bytes.Buffer
-	cmd.Dir, cmd.Stderr, cmd.WaitDelay = dir, &stderr, time.Second
+	cmd.Stderr, cmd.WaitDelay = &stderr, time.Second
 	out, err := cmd.Output()
 	if said := gtd.OneLine(stderr.String(), 300); err != nil && said != "" {
 		err = fmt.Errorf("%w: %s", err, said)

@@ -15,6 +15,7 @@ import (
 	"sync"
 	"time"
 
+	"taskwarden/loop/internal/proc"
 	"taskwarden/loop/internal/sleep"
 )
 
@@ -203,7 +204,7 @@ func (c *Client) call(ctx context.Context, verb string, args ...string) ([]byte,
 	}
 	cmd := exec.CommandContext(limited, cmp.Or(c.Program, "pueue"), append(append(argv, verb), args...)...)
 	var stderr bytes.Buffer
-	cmd.Stderr, cmd.WaitDelay = &stderr, time.Second
+	cmd.Env, cmd.Stderr, cmd.WaitDelay = proc.Environ(), &stderr, time.Second
 	out, err := cmd.Output()
 	switch {
 	case err == nil:

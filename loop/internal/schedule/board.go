@@ -89,13 +89,5 @@ func (b *Board) Label(uuid string) string {
 	if t := b.Task(uuid); t != nil && t.Number > 0 && t.Status == taskw.Pending {
 		return strconv.Itoa(t.Number)
 	}
-	return ShortID(uuid)
-}
-
-// ShortID returns an id that never shifts: the start of a UUID, or a manifest id.
-func ShortID(uuid string) string {
-	if len(uuid) == 36 && uuid[8] == '-' && uuid[13] == '-' {
-		return uuid[:8]
-	}
-	return uuid
+	return taskw.ShortID(uuid)
 }

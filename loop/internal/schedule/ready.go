@@ -78,8 +78,8 @@ func (b *Board) Obstacle(t *taskw.Task, state *cycle.State, now time.Time) Obsta
 		return Obstacle{Waits: "needs " + strings.Join(needs, ", ")}
 	}
 	if deleted != nil {
-		return Obstacle{Waits: "needs deleted " + ShortID(deleted.UUID), Stuck: &cycle.Stuck{Reason: api.HoldDependency, Why: fmt.Sprintf(
-			"It depends on %s %q, which was deleted. Restore that task or remove the dependency, or retry to go on without it.", ShortID(deleted.UUID), deleted.Description)}}
+		return Obstacle{Waits: "needs deleted " + taskw.ShortID(deleted.UUID), Stuck: &cycle.Stuck{Reason: api.HoldDependency, Why: fmt.Sprintf(
+			"It depends on %s %q, which was deleted. Restore that task or remove the dependency, or retry to go on without it.", taskw.ShortID(deleted.UUID), deleted.Description)}}
 	}
 	if last := state.Closures[t.UUID]; last.Commit != "" && !last.Reverted {
 		return Obstacle{Waits: "reopened", Stuck: &cycle.Stuck{Reason: api.HoldReopened, Why: fmt.Sprintf(

@@ -9,11 +9,12 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"os"
 	"os/exec"
 	"slices"
 	"strings"
 	"time"
+
+	"taskwarden/loop/internal/proc"
 )
 
 const (
@@ -111,8 +112,9 @@ func (c Client) call(ctx context.Context, args ...string) ([]byte, error) {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), callTimeout)
 	defer cancel()
 	cmd := exec.CommandContext(ctx, "timew", append(args, ":yes", ":quiet")...)
+	cmd.Env = proc.Environ()
 	if c.Database != "" {
-		cmd.Env = append(os.Environ(), "TIMEWARRIORDB="+c.Database)
+		cmd.Env = append(cmd.Env, "TIMEWARRIORDB="+c.Database)
 	}
 	var stderr bytes.Buffer
 	cmd.Stderr = &stderr
