@@ -218,7 +218,7 @@ func TestInitAndDoctor(t *testing.T) {
 	p := bareProject(t)
 	p.git("rm", "-q", ".taskwarden.toml")
 	p.commit("Makefile", "test:\n\ttest -e README.md\n")
-	mentions(t, p.tw(0, "init").stderr, "created "+manifestPath, "make test")
+	mentions(t, p.tw(0, "init").stderr, "created "+manifestPath, "make test", "To use Taskwarrior")
 	settings := p.read(".taskwarden.toml")
 	p.tw(0, "init")
 	same(t, "settings after a second init", p.read(".taskwarden.toml"), settings)

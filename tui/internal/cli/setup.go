@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"os/exec"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -35,6 +36,8 @@ func initCommand() *cobra.Command {
 				if err := tell(cmd, api.SetupTaskrc, taskrc); err != nil {
 					return err
 				}
+			} else if _, err := exec.LookPath("task"); err == nil && queue == "" && len(setup.Created) > 0 {
+				say(cmd, "To use Taskwarrior in place of the manifest, run `task` once and set queue = \"taskwarrior\" in .taskwarden.toml.")
 			}
 			say(cmd, "\nNext: taskwarden doctor, then taskwarden add 'A first task', then taskwarden run")
 			return nil
