@@ -23,27 +23,26 @@ go build -trimpath -ldflags "-s -w -X taskwarden/tui/internal/cli.commit=$commit
 "$usr/bin/taskwarden" completion fish >"$usr/share/fish/vendor_completions.d/taskwarden.fish"
 {
   printf 'taskwarden 1 "%s" "taskwarden %s"\n===\n\n' "$(git log -1 --format=%cs)" "$version"
-  printf '# Name\n\ntaskwarden - work a Taskwarrior queue with coding agents\n\n'
-  cat docs/commands.md
-  printf '\n# See also\n\ntask(1), and the manual in share/doc/taskwarden.\n'
+  printf '# NAME\n\ntaskwarden - work a Taskwarrior queue with coding agents\n\n'
+  sed 's/ `just docs`.*//' docs/commands.md
+  printf '\n# SEE ALSO\n\ntask(1), and the manual in share/doc/taskwarden.\n'
 } | go run github.com/cpuguy83/go-md2man/v2@v2.0.6 | gzip -9n >"$usr/share/man/man1/taskwarden.1.gz"
+ln -s taskwarden.1.gz "$usr/share/man/man1/taskwarden-trace.1.gz"
 cp -r README.md docs "$usr/share/doc/taskwarden/"
+cp LICENSE "$usr/share/doc/taskwarden/copyright"
 # The programs contain their libraries, so those licences go with them.
 {
-  cat LICENSE
-  {
-    echo "Go $(go env GOROOT)"
-    go list -deps -f '{{with .Module}}{{if not .Main}}{{.Path}} {{.Dir}}{{end}}{{end}}' "${programs[@]}" | sort -u
-  } | while read -r module folder; do
-    printf '\n==== %s\n\n' "$module"
-    find "$folder" -maxdepth 1 -type f -iregex '.*/\(licen[cs]e\|copying\|notice\).*' -print0 | sort -z | xargs -0r cat
-  done
-} >"$usr/share/doc/taskwarden/copyright"
+  echo "Go $(go env GOROOT)"
+  go list -deps -f '{{with .Module}}{{if not .Main}}{{.Path}} {{.Dir}}{{end}}{{end}}' "${programs[@]}" | sort -u
+} | while read -r module folder; do
+  printf '\n==== %s\n\n' "$module"
+  find "$folder" -maxdepth 1 -type f -iregex '.*/\(licen[cs]e\|copying\|notice\)[^/]*' -print0 | sort -z | xargs -0r cat
+done >"$usr/share/doc/taskwarden/library-licences"
 git log -1 --format="taskwarden ($version) unstable; urgency=medium%n%n  * Built from commit %h.%n%n -- %cn <%ce>  %cD" |
   gzip -9n >"$usr/share/doc/taskwarden/changelog.gz"
 
 name=taskwarden_${version}_$arch
-tar -C "$stage" --owner=0 --group=0 --transform "s|^usr|$name|" -czf "$out/$name.tar.gz" usr
+tar -C "$stage" --owner=0 --group=0 --transform "s|^usr|$name|S" -czf "$out/$name.tar.gz" usr
 
 mkdir "$stage/DEBIAN"
 cat >"$stage/DEBIAN/control" <<CONTROL
@@ -53,7 +52,7 @@ Architecture: $arch
 Maintainer: $(git log -1 --format='%cn <%ce>')
 Installed-Size: $(du -sk "$usr" | cut -f1)
 Depends: git (>= 1:2.38), libc6 (>= $(grep -aoh 'GLIBC_2\.[0-9]*' "$usr"/bin/* | cut -d_ -f2 | sort -V | tail -n 1))
-Recommends: taskwarrior, tmux
+Recommends: libcap2-bin, taskwarrior, tmux
 Suggests: timewarrior
 Section: devel
 Priority: optional

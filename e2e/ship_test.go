@@ -38,7 +38,7 @@ func TestShippedProgramRunsTheDemoAsAnOrdinaryUser(t *testing.T) {
 	sh(`clone/e2e/dist.sh dist; dpkg-deb -x dist/*.deb deb; mkdir tar; tar -xf dist/*.tar.gz -C tar --strip-components 1; rm -rf clone`)
 	mentions(t, sh(`zcat deb/usr/share/man/man1/taskwarden.1.gz`), ".TH ", "taskwarden approve")
 	mentions(t, sh(`cat tar/share/bash-completion/completions/taskwarden`), "__start_taskwarden")
-	mentions(t, sh(`cat tar/share/doc/taskwarden/copyright`), "==== github.com/go-git/go-git", "Apache License")
+	mentions(t, sh(`cat tar/share/doc/taskwarden/library-licences`), "==== github.com/go-git/go-git", "Apache License")
 
 	for _, bin := range []string{"go/bin", "deb/usr/bin", "tar/bin"} {
 		same(t, "the programs in "+bin, sh("ls "+bin), "taskwarden\ntaskwarden-trace")
