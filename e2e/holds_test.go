@@ -330,3 +330,16 @@ func TestCheckHoldsUpNoOtherCommand(t *testing.T) {
 	p.allow("go")
 	same(t, "exit status", check.wait().exit, 0)
 }
+
+func TestRetryWithoutWorkStartsFromTheMendedBranch(t *testing.T) {
+	t.Parallel()
+	p := newProject(t)
+	id := p.add("Work")
+	p.configure("attempts = 1")
+	p.agent("[ -e mended ] || exit 1\n")
+	p.tw(3, "run")
+	p.commit("mended", "")
+	p.tw(0, "retry", id)
+	p.tw(0, "run")
+	same(t, "commits", len(p.landed()), 1)
+}

@@ -152,6 +152,10 @@ func (d *decision) retry(p Decided) {
 			d.record(Fact{Answered: answers})
 		}
 	}
+	if j.Kind == api.KindChange && j.Base != "" && j.Empty() && !j.Implemented {
+		// With no work to keep, it starts from whatever the user has mended since.
+		d.record(Fact{Based: &Based{}})
+	}
 	j.Recheck = recheck && j.Implemented
 	d.advance()
 }

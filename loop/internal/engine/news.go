@@ -138,7 +138,9 @@ func (e *Engine) narrate(job *cycle.Job, fact cycle.Fact) {
 		last = job.Timeline[n-1]
 	}
 	switch {
-	case fact.Based != nil && len(job.Timeline) == 0:
+	case fact.Based != nil && job.Base == "":
+		return
+	case fact.Based != nil && !job.Implemented:
 		event.Kind, event.Step, event.Text = api.EventStep, api.StepStart, "start: "+job.Title
 	case fact.Based != nil:
 		event.Kind, event.Step, event.Text = api.EventStep, api.StepLand, fmt.Sprintf("rebased onto %.12s", job.Base)
