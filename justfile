@@ -43,6 +43,6 @@ ship:
 docs:
     go test ./tui/internal/cli -run TestCommandReference -rewrite
 
-# Remake the README's picture from the demo
+# Remake the README's picture from the demo; needs imagemagick and fonts-dejavu-core
 picture:
     go run -tags picture ./e2e/picture

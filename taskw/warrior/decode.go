@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 	"time"
 
 	"taskwarden/taskw"
@@ -22,10 +23,11 @@ func decode(export string, priorities []string) (taskw.Snapshot, map[string]rawj
 	if !ok {
 		return taskw.Snapshot{}, nil, fmt.Errorf("`task export` printed no list of tasks, but %.200q; `task diagnostics` checks the installation", export)
 	}
-	snapshot := taskw.Snapshot{Tasks: make([]taskw.Task, 0, len(list.Items)), Priorities: priorities}
+	tasks := decodeAll(list.Items)
+	snapshot := taskw.Snapshot{Tasks: tasks[:0], Priorities: priorities}
 	records := make(map[string]rawjson.Value, len(list.Items))
-	for _, item := range list.Items {
-		task := decodeTask(item.Value)
+	for i, task := range tasks {
+		item := list.Items[i]
 		if task.Rank = slices.Index(priorities, task.Priority); task.Rank < 0 {
 			task.Rank = len(priorities)
 		}
@@ -40,6 +42,22 @@ func decode(export string, priorities []string) (taskw.Snapshot, map[string]rawj
 		}
 	}
 	return snapshot, records, nil
+}
+
+// decodeAll spreads a long list over the cores, since the screen's first frame waits for it.
+func decodeAll(items []rawjson.Item) []taskw.Task {
+	const share = 1000
+	tasks := make([]taskw.Task, len(items))
+	var decoding sync.WaitGroup
+	for from := 0; from < len(items); from += share {
+		decoding.Go(func() {
+			for i := from; i < min(from+share, len(items)); i++ {
+				tasks[i] = decodeTask(items[i].Value)
+			}
+		})
+	}
+	decoding.Wait()
+	return tasks
 }
 
 // decodeTask reads a record. A field of the wrong type counts as absent, since UDAs can be anything.

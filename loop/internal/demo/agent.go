@@ -42,12 +42,11 @@ func Play(prompt io.Reader, out io.Writer, paced bool) error {
 		return block(out, "SUMMARY", summary)
 	}
 	p.story = stories[i]
-	p.run("git log --oneline -3; git ls-files")
 	switch phase {
 	case api.StepReview:
 		return p.review()
 	case api.StepImplement:
-		p.run("grep -rn '() {' lib")
+		p.run("git log --oneline -3; grep -rn '() {' lib")
 		summary.Notes, summary.CommitMessage = p.first.notes, p.description
 		return errors.Join(p.play(p.first), block(out, "SUMMARY", summary))
 	case api.StepFix:

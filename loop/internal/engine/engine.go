@@ -60,10 +60,11 @@ type Engine struct {
 	workers map[int]*worker
 	streams map[int]*stream
 	// next lists the tasks that the user wants first, the latest wish last.
-	next    []string
-	alarm   *time.Timer
-	news    news
-	backlog backlog
+	next      []string
+	alarm     *time.Timer
+	news      news
+	reminders reminders
+	backlog   backlog
 }
 
 // Open reads the project's ledger. The engine answers requests, but runs nothing until Supervise.
@@ -148,6 +149,8 @@ func (e *Engine) Supervise() error {
 		return fmt.Errorf("watch the queue: %w", err)
 	}
 	e.tracer = sync.OnceValue(tracer.Open)
+	// Every client's first request waits for this read, and reports its failure.
+	e.chores.Go(func() { _ = e.ensureBoard(e.life) })
 	e.chores.Go(func() {
 		<-e.tracer().Ready()
 		e.tracerReady.Store(true)

@@ -204,3 +204,20 @@ func focusOf(job *cycle.Job, task taskw.Task) habit.Focus {
 	}
 	return focus
 }
+
+// reminders are the habits' hints as last worked out.
+type reminders struct {
+	hints []string
+	until time.Time
+}
+
+// hints spends at most a hundredth of the time on a queue so long that they are slow. The caller holds mu.
+func (e *Engine) hints() []string {
+	if began := time.Now(); !began.Before(e.reminders.until) {
+		e.reminders.hints = e.habits.Hints(e.board.Tasks)
+		if took := time.Since(began); len(e.board.Tasks) > 1000 {
+			e.reminders.until = began.Add(100 * took)
+		}
+	}
+	return e.reminders.hints
+}

@@ -36,7 +36,7 @@ func (e *Engine) status(ctx context.Context, query api.StatusQuery) (api.Status,
 		status.Pipeline = new(e.pipeline())
 	}
 	if !query.Glance {
-		status.Hints = e.habits.Hints(e.board.Tasks)
+		status.Hints = e.hints()
 	}
 	e.mu.Unlock()
 	if status.Branch == "" {

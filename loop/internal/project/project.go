@@ -6,6 +6,7 @@ import (
 	"io/fs"
 	"path/filepath"
 	"strings"
+	"sync"
 
 	"taskwarden/loop/api"
 	"taskwarden/loop/internal/config"
@@ -40,10 +41,13 @@ func (h *Home) Open(ctx context.Context) (*Project, error) {
 		return nil, err
 	}
 	p := &Project{Home: h, Settings: settings, Name: settings.Project, QueueKind: settings.Queue}
+	var naming sync.WaitGroup
+	defer naming.Wait()
 	if p.Name == "" {
-		p.Name = h.Repo.ProjectName(ctx)
+		naming.Go(func() { p.Name = h.Repo.ProjectName(ctx) })
 	}
 	if p.QueueKind == config.QueueManifest || p.QueueKind == "" && manifest.Exists(h.Top) {
+		naming.Wait()
 		p.Manifest, err = manifest.Open(h.Top, manifest.Options{Project: p.Name, GitDir: h.Repo.CommonDir})
 		if errors.Is(err, fs.ErrNotExist) {
 			return nil, api.Errorf(api.ExitUsage, "queue is \"manifest\", but there is no %s; `taskwarden init` makes one", manifest.Path)

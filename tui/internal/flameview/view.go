@@ -162,7 +162,10 @@ func (m *model) pressed(msg tea.KeyMsg) tea.Cmd {
 	case key.Matches(msg, keyQuit, keyInterrupt):
 		return tea.Quit
 	case key.Matches(msg, keySuspend):
-		return tea.Suspend
+		if pane.CanSuspend() {
+			return tea.Suspend
+		}
+		return pane.Refuse("There is no shell to go back to.")
 	case key.Matches(msg, keyHelp):
 		m.helping = true
 	default:

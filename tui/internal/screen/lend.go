@@ -8,6 +8,7 @@ import (
 	tea "github.com/charmbracelet/bubbletea"
 	"golang.org/x/sys/unix"
 
+	"taskwarden/tui/internal/pane"
 	"taskwarden/tui/internal/screen/display"
 )
 
@@ -18,8 +19,7 @@ func (m *model) lend(program *exec.Cmd, then func(error) tea.Cmd) tea.Cmd {
 }
 
 func (m *model) suspend() tea.Cmd {
-	// Without a shell's job control, as in `tmux new taskwarden`, nothing could resume the screen.
-	if session, err := unix.Getsid(0); err != nil || session == unix.Getpgrp() {
+	if !pane.CanSuspend() {
 		return m.refuse("There is no shell to go back to.")
 	}
 	return m.stepAside(func() error {
