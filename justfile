@@ -21,6 +21,7 @@ bpf:
 
 # Measure the targets, one at a time; needs root
 bench pattern="Target":
+    e2e/run.sh install
     go test -p 1 -run '^$' -bench '{{pattern}}' -benchtime 1x -timeout 90m ./... | grep -Ev '^(PASS|ok|\?|goos|goarch|pkg|cpu)'
 
 # Kill the supervisor over a thousand times

@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
 # Installs what a fresh Debian machine lacks, then lints and runs every test.
 #   e2e/run.sh           all of it
-#   e2e/run.sh install   only the installing
+#   e2e/run.sh install   only the installing, with the tracers that the benchmarks compare with
 #   e2e/run.sh lint      only gofmt, go vet and golangci-lint
 set -euo pipefail
 cd "$(dirname "$0")/.."
@@ -18,7 +18,7 @@ install_debian() {
   local wanted=(gcc:gcc git:git task:taskwarrior timew:timewarrior tmux:tmux strace:strace rg:ripgrep
     git-lfs:git-lfs vim:vim bwrap:bubblewrap ip:iproute2 jq:jq setcap:libcap2-bin gpg:gnupg
     ssh-keygen:openssh-client npm:npm cargo:cargo python3:python3 make:make setpriv:util-linux
-    script:bsdutils perl:perl bpftrace:bpftrace perf:linux-perf)
+    script:bsdutils perl:perl "$@")
   local missing=() sudo=()
   [[ -e /usr/include/stdlib.h ]] || missing+=(libc6-dev)
   for pair in "${wanted[@]}"; do
@@ -57,14 +57,17 @@ install_agents() {
   cp e2e/agents/package.json "$tools/agents/installed.json"
 }
 
+# install takes more PROGRAM:PACKAGE pairs. What is not Debian's comes while the code compiles.
 install() {
   step install
-  install_debian
+  install_debian "$@"
   install_agents &
   local agents=$!
-  install_tools
-  go mod download
+  install_tools &
+  local others=$!
+  go build -race ./...
   wait "$agents"
+  wait "$others"
 }
 
 lint() {
@@ -80,7 +83,7 @@ lint() {
 }
 
 case ${1:-all} in
-install) install ;;
+install) install bpftrace:bpftrace perf:linux-perf ;;
 lint)
   install
   lint

@@ -73,7 +73,7 @@ type watch struct {
 	job      int
 	stream   *stream
 	stop     context.CancelCauseFunc
-	recorder *tracer.Recorder
+	recorder func() (*tracer.Recorder, error)
 	evidence *evidence.Collector
 	totals   tracer.Totals
 
@@ -88,17 +88,19 @@ func (e *Engine) begin(a assignment, agent string, rules *sandbox.Rules, stop co
 		return nil, err
 	}
 	w := &watch{e: e, job: a.ID, stream: s, stop: stop}
-	if w.recorder, err = tracer.CreateRecording(e.recording(a.ID, len(a.Timeline)+1, a.Step)); err != nil {
-		return nil, err
-	}
 	// Only a gated agent's start must outlast a power cut; any other step is safe to repeat.
 	store := e.note
 	if a.Gated {
 		store = e.record
 	}
 	if err := store(a.ID, cycle.Began{Agent: agent}); err != nil {
-		return nil, errors.Join(err, w.recorder.Close())
+		return nil, err
 	}
+	w.recorder = sync.OnceValues(func() (*tracer.Recorder, error) {
+		return tracer.CreateRecording(e.recording(a.ID, len(a.Timeline)+1, a.Step))
+	})
+	// The file is made while the child starts.
+	e.chores.Go(func() { _, _ = w.recorder() })
 	w.evidence = evidence.FromTrace(e.config().Evidence, rules, e.journal(a.ID), a.Step)
 	e.mu.Lock()
 	s.watch = w
@@ -128,7 +130,9 @@ func (w *watch) say(entry api.Entry) {
 }
 
 func (w *watch) trace(batch tracer.Profile) {
-	_ = w.recorder.Write(batch) // Close reports the failure.
+	if recorder, err := w.recorder(); err == nil {
+		_ = recorder.Write(batch) // Close reports the failure.
+	}
 	w.totals.Add(batch)
 	w.mu.Lock()
 	w.recent = append(w.recent, batch)
@@ -158,7 +162,12 @@ func (w *watch) trace(batch tracer.Profile) {
 // end closes the span's files, and returns the findings of the job's traces so far.
 func (w *watch) end() []api.Finding {
 	findings, err := w.evidence.Close()
-	w.e.complain("evidence", errors.Join(err, w.recorder.Close()))
+	w.e.complain("evidence", err)
+	recorder, err := w.recorder()
+	if err == nil {
+		err = recorder.Close()
+	}
+	w.e.complain("recording", err)
 	w.e.mu.Lock()
 	defer w.e.mu.Unlock()
 	w.stream.watch = nil

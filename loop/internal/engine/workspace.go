@@ -48,6 +48,8 @@ func (e *Engine) start(ctx context.Context, a assignment) error {
 	if refusal != nil {
 		return refusal
 	}
+	// With the claim read back now, the landing's last look seldom has to run `task`.
+	e.chores.Go(func() { _ = e.refresh(e.life) })
 	return e.note(a.ID, prepared)
 }
 

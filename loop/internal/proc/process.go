@@ -85,7 +85,7 @@ func (p *Process) awaitExit(idleTimeout time.Duration) (keeper.Message, bool) {
 	var poll, kill <-chan time.Time
 	var watch idleWatch
 	if idleTimeout > 0 {
-		watch = idleWatch{timeout: idleTimeout, since: time.Now(), last: measure(p.link.process.Pid)}
+		watch = idleWatch{timeout: idleTimeout, since: time.Now()}
 		poll = time.Tick(min(max(idleTimeout/10, 10*time.Millisecond), 5*time.Second))
 	}
 	for stop := p.stop; ; {
