@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"taskwarden/loop/api"
@@ -100,9 +101,9 @@ func doubts(job *cycle.Job, add func(weight int, format string, args ...any)) {
 		switch {
 		case c.Severity != api.Blocker && c.Severity != api.Major:
 		case c.Answer != nil && !c.Answer.Fixed:
-			add(4, "the agent disputed a %s comment: %.80s", c.Severity, c.Text)
+			add(4, "the agent disputed a %s comment: %s", c.Severity, opening(c.Text))
 		default:
-			add(1, "a review caught: %.80s", c.Text)
+			add(1, "a review caught: %s", opening(c.Text))
 		}
 	}
 	if slices.ContainsFunc(job.Timeline, func(s api.Span) bool { return s.Step == api.StepResolve }) {
@@ -121,4 +122,21 @@ func doubts(job *cycle.Job, add func(weight int, format string, args ...any)) {
 	if lines := job.Stat.Added + job.Stat.Removed; lines > largeChange {
 		add(min(lines/largeChange, 4), "it changes %d lines", lines)
 	}
+}
+
+// opening returns a comment on one line. A long one is cut at a word, and marked.
+func opening(comment string) string {
+	const most = 80
+	runes := []rune(strings.Join(strings.Fields(comment), " "))
+	if len(runes) <= most {
+		return string(runes)
+	}
+	end := most
+	for end > most/2 && runes[end] != ' ' {
+		end--
+	}
+	if runes[end] != ' ' { // a long path, or a script without spaces
+		end = most
+	}
+	return string(runes[:end]) + "…"
 }
