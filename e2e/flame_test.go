@@ -243,7 +243,7 @@ func TestFlamePaneFollowsAScriptedAgent(t *testing.T) {
 	p.write(p.home+"/.ssh/id_rsa", "not a key\n")
 	p.agent(`[ $PHASE = implement ] && { head -c 9000000 /dev/zero >big.bin; await more; cat ~/.ssh/id_rsa; summary; }`)
 	term := p.terminal(150, 40, "taskwarden run")
-	term.shows("Fill a file", "I/O · by time · 0 lost · whole task")
+	term.shows("Fill a file", "I/O · #1 · by time · 0 lost · whole task")
 	term.afterKeys("4 z b t", "./big.bin")
 	term.afterKeys("w", "this phase")
 	term.afterKeys("w", "last seconds", "./big.bin")

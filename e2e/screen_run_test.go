@@ -47,7 +47,9 @@ func TestScreenGate(t *testing.T) {
 	term.step("v", "!Timeline")
 	same(t, "commits before the approval", len(p.landed()), 0)
 	term.press("a")
-	term.confirm("a", "approve", "the run has ended", "1 done")
+	term.click(" a  approve")
+	term.step("", "A click cannot approve")
+	term.step("y", "the run has ended", "1 done")
 	same(t, "landed", fmt.Sprint(p.landed()), "["+id+"]")
 	need.Eventually(t, "the notice of the end", func() bool { return strings.Contains(p.read(p.notes+"/notified"), "1 done") })
 	same(t, "notices of gates", strings.Count(p.read(p.notes+"/notified"), "gate shop: 1 Drop legacy table"), 3)
@@ -92,20 +94,25 @@ func TestScreenPausesAbortsAndStops(t *testing.T) {
 func TestScreenComesAndGoesWithoutTheRun(t *testing.T) {
 	t.Parallel()
 	p := newProject(t)
-	id := p.add("Long job")
+	id := p.add("Long job", "priority:H")
+	p.add("Left for later")
 	p.agent(`[ $PHASE != implement ] || { echo thinking; await go; }`)
 	p.tw(0, "run", "--detach")
 	detaches, closes, stays := p.terminal(100, 30, "taskwarden"), p.terminal(80, 24, "taskwarden"), p.terminal(100, 30, "taskwarden")
-	for _, term := range []*terminal{detaches, closes, stays} {
+	stops := p.terminal(100, 30, "taskwarden")
+	for _, term := range []*terminal{detaches, stops, closes, stays} {
 		term.step("", "running 1/1")
 		term.step("2", "thinking")
 	}
 	detaches.step("q", "detach")
 	detaches.step("d", "The run goes on", "[exit 0]")
+	stops.step("q", "A run is under way")
+	stops.step("S", "[exit 0]")
+	stops.tmux("kill-server")
 	closes.tmux("kill-server")
 	stays.step("C-z", "There is no shell")
 	p.allow("go")
-	stays.step("", "the run has ended", "1 done")
+	stays.step("", "the run has ended", "stopped by the user", "1 done")
 	same(t, "phases", p.phases(id), "implement self-review review review")
 	stays.step("q", "[exit 0]")
 	// The screen whose terminal was closed must have ended too.
@@ -168,7 +175,9 @@ func TestScreenShowsARedBaseAndAFailedStart(t *testing.T) {
 	term.step("r", "The checks fail before any agent has worked", "✗ test ! -e BROKEN")
 	term.step("Escape", "The checks fail on the base", "!before any agent")
 	term.press("!")
-	term.confirm("r", "run anyway", "the run has ended", "1 done")
+	term.confirm("n", "add a task to mend them", "Make the project's", "!before any agent")
+	term.press("!")
+	term.confirm("r", "run anyway", "the run has ended", "2 done")
 }
 
 func TestReportAcrossRestarts(t *testing.T) {

@@ -56,6 +56,14 @@ func (term *terminal) mouse(button, x, y int) {
 	term.enter(fmt.Sprintf("\x1b[<%d;%d;%dM", button, x, y))
 }
 
+// click presses the left button on words, once they show.
+func (term *terminal) click(words string) {
+	term.p.tb.Helper()
+	before, _, _ := strings.Cut(term.step("", words), words)
+	lines := strings.Split(before, "\n")
+	term.mouse(0, ansi.StringWidth(lines[len(lines)-1])+1, len(lines))
+}
+
 func (term *terminal) format(format string) string { return term.tmux("display-message", "-p", format) }
 
 func (term *terminal) resize(width, height int) {
@@ -74,12 +82,20 @@ func TestScreenEditsTheQueue(t *testing.T) {
 	p.add("From another pane")
 	term.step("", "From another pane")
 	term.reply("n", "+cart Round $(totals) project:x", "Enter", "Round $(totals) project:x +cart", "ready 3")
-	for _, move := range [][2]string{{"G", "Coupon docs"}, {"g", "Coupon codes"}, {"End", "Coupon docs"}, {"k Up Up", "Coupon codes"}, {"NPage", "Coupon docs"}, {"PPage", "Coupon codes"}} {
+	for _, move := range [][2]string{
+		{"G", "Coupon docs"}, {"g", "Coupon codes"}, {"End", "Coupon docs"}, {"k Up Up", "Coupon codes"}, {"NPage", "Coupon docs"}, {"PPage", "Coupon codes"},
+		{"C-d", "Coupon docs"}, {"C-u", "Coupon codes"}, {"C-f", "Coupon docs"}, {"C-b", "Coupon codes"}, {"Down Down Down", "Coupon docs"}, {"Home", "Coupon codes"},
+	} {
 		term.moves(move[0], move[1])
 	}
 	term.reply("c", "Mind the refunds", "Enter", "noted on")
 	term.moves("+", " H ")
 	term.moves("-", " M ")
+	term.moves("=", " H ")
+	term.moves("-", " M ")
+	term.step("d", "has no work to drop; `task 1 delete`")
+	term.step("Enter", "priority M")
+	term.step("C-c", "!priority M")
 	term.step("Enter", "Mind the refunds", "priority M")
 	term.step("Escape", "!Mind the refunds")
 
@@ -215,18 +231,23 @@ func TestScreenReview(t *testing.T) {
 	term.step("g", "old.txt → new.txt", "new · binary", "2000 changed lines folded")
 	term.moves("]", "⋯")
 	term.moves("n", "Spell it")
+	term.moves("g N", "Spell it")
 	term.moves("[", "⋯")
 	term.moves("}", "zeros")
-	term.step("Enter", "1 + 1")
+	term.step("Space", "1 + 1")
 	term.moves("Enter {", "total.go")
 	term.step("t", "4 files", "!line five")
 	term.moves("Enter ] j j j j j", "+ // line five")
 	term.step("v", "│   5 + // line five")
 	term.step("v l", "!line five")
-	term.step("h", "line five")
+	term.step("h", "line five", "!from column")
+	term.step("Right", "from column 28", "5 +…")
+	term.step("Left", "line five")
 
 	p.allow("fix")
 	term.step("", "line since changed: Spell it in capitals", "✓ fixed: mended", "!1 open")
+	// An earlier comment would be answered before review 2, and no third review would keep the run going.
+	need.Eventually(t, "review 2", func() bool { return strings.Count(p.phases(id), " review") == 2 })
 	term.reply("c", "Why a word?", "Enter", "you: Why a word?", "1 open")
 	term.step("s", "since the last review", "- // line fifty", "+ // line FIFTY", "!logo.png")
 	p.allow("review")
@@ -249,12 +270,13 @@ func TestScreenFlame(t *testing.T) {
 	p.allow("more")
 	term.step("3", "late.bin")
 	term.step("4", "frozen", "!late.bin")
-	term.step("f", "late.bin", "!frozen")
+	term.step("Space", "late.bin", "!frozen")
 	term.step("t", "share", "cart/big.bin", "19 MiB")
 	term.step("t / b i g . b i n Enter n N", "/big.bin 2", "cart/big.bin")
 	term.step("Enter", "!late.bin")
+	term.step("BSpace", "late.bin")
 	term.step("0", "late.bin", "!/big.bin")
-	term.step("k Enter k l h j", "!all ")
+	term.step("k Enter k l h Right Left j", "!all ")
 	term.step("Escape", "I/O")
 	term.step("0 c", "dd (")
 	term.step("b e", "by count", "errors only")
@@ -280,6 +302,11 @@ func TestScreenWalksThroughHeldTasks(t *testing.T) {
 	term.step("", "4 held", "m all 4")
 	term.step("R", "Waiting for you", "Which currency?")
 	// The walk goes by when each was held, and the gate was first.
+	term.step("m", "needs approval to start · 3 more held")
+	term.step("n", "has a question · 2 more held")
+	term.step("m", "1 more held")
+	term.click("esc close")
+	term.step("", "!more held")
 	term.step("m", "needs approval to start · 3 more held")
 	term.step("w", "You confirm that you saw it done")
 	term.confirm("y", "mark done", "has a question · 2 more held")

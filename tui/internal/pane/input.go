@@ -16,21 +16,31 @@ import (
 // its own cursor, which does not blink and shows without colours too.
 type Input struct{ field textinput.Model }
 
+// lineEnd stands for a newline, which the field would turn into a space.
+const lineEnd = "␤"
+
+var markLineEnds = strings.NewReplacer("\r\n", lineEnd, "\r", lineEnd, "\n", lineEnd)
+
 // NewInput returns an Input that holds value.
 func NewInput(value string) *Input {
 	field := textinput.New()
 	field.KeyMap.Paste.SetEnabled(false) // it would start a clipboard program
 	field.Cursor.SetMode(cursor.CursorStatic)
 	field.Focus()
-	field.SetValue(value)
+	field.SetValue(markLineEnds.Replace(value))
 	return &Input{field}
 }
 
 // Update takes a key or a paste.
-func (in *Input) Update(msg tea.KeyMsg) { in.field, _ = in.field.Update(msg) }
+func (in *Input) Update(msg tea.KeyMsg) {
+	msg.Runes = []rune(markLineEnds.Replace(string(msg.Runes)))
+	in.field, _ = in.field.Update(msg)
+}
 
-// Value returns the text without the spaces around it.
-func (in *Input) Value() string { return strings.TrimSpace(in.field.Value()) }
+// Value returns the text with its pasted newlines, and without the spaces around it.
+func (in *Input) Value() string {
+	return strings.TrimSpace(strings.ReplaceAll(in.field.Value(), lineEnd, "\n"))
+}
 
 // View returns one line of at most width cells, with the cursor in it.
 func (in *Input) View(width int) string {

@@ -32,6 +32,7 @@ type feed struct {
 	row         api.Row
 	sinceReview bool
 	window      api.Window
+	reading     bool
 	// tick is the interval of the timer that is set, or 0; ticks counts the timers.
 	tick  time.Duration
 	ticks int
@@ -52,8 +53,20 @@ func (m *model) refill() tea.Cmd {
 	return tea.Batch(m.fetchStatus(), m.fetchPage(), m.fetchDiff(), m.fetchIO(), m.review.Paint(), m.keepTime())
 }
 
+// keepWhatIsRead stops the work from taking the selection away from a reader.
+// In the queue, asking to follow the work overrules that.
+func (m *model) keepWhatIsRead() {
+	f := &m.feed
+	reading := f.row.Job != 0 && (m.transcript.Reading() || m.review.Pinned() || m.flame.Frozen())
+	if reading != f.reading || m.focus != queuePane {
+		m.queue.Keep(reading)
+	}
+	f.reading = reading
+}
+
 func (m *model) followSelection() {
 	f := &m.feed
+	m.keepWhatIsRead()
 	row, _ := m.queue.Selected()
 	if row.Job != f.row.Job {
 		m.review.Clear()

@@ -68,7 +68,7 @@ func TestARefusedRejectionKeepsItsText(t *testing.T) {
 	w := shop()
 	w.refusals = map[string]error{string(api.Act): errors.New("the queue is locked")}
 	staged(t, w, func(s *stage) {
-		s.hit("x", "enter")
+		s.hit("g", "x", "enter")
 		s.shows("Type something first")
 		s.hit("keep a copy", "enter")
 		s.shows("the queue is locked", "> keep a copy")
@@ -117,5 +117,55 @@ func TestEachHoldRingsOnceAndSetsTheTitle(t *testing.T) {
 		check(1, "taskwarden · shop")
 		s.change(func(w *world) { w.status.Rows, w.status.Counts.Held = shop().status.Rows[1:], 1 })
 		check(2, "⚑ 1 task waiting · taskwarden · shop")
+	})
+}
+
+func TestANewHoldReplacesARefusal(t *testing.T) {
+	w := shop()
+	w.status.Rows = w.status.Rows[2:]
+	staged(t, w, func(s *stage) {
+		s.hit("a")
+		s.change(func(*world) {})
+		s.shows(nothingHeld)
+		s.change(func(w *world) { w.status.Rows = shop().status.Rows })
+		s.shows("#17 needs approval to land", "!"+nothingHeld)
+	})
+}
+
+func TestATaskThatIsNotOnShowIsShownBeforeItIsRejected(t *testing.T) {
+	staged(t, shop(), func(s *stage) {
+		s.shows("Review · #14", "I/O · #14")
+		s.hit("x")
+		s.shows("It is gated", "!Your reason")
+		s.hit("x")
+		s.shows("reject #17", "Your reason")
+	})
+}
+
+func TestTheWalkGoesOnWhereItWasLeft(t *testing.T) {
+	w := shop()
+	w.details["price"] = w.details["drop"]
+	staged(t, w, func(s *stage) {
+		s.hit("m", "n", "v", "m")
+		s.shows("#18 has a question · 1 more held")
+		s.hit("n")
+		s.shows("#17 needs approval to land · 0 more held")
+	})
+}
+
+func TestAClickChoosesButNeverApproves(t *testing.T) {
+	staged(t, shop(), func(s *stage) {
+		s.press("a")
+		s.click(" a  approve")
+		s.shows("It is gated", "A click cannot approve; press a.")
+		s.click("d drop")
+		s.click(" y  drop")
+		s.shows("Its work is discarded")
+		s.click("esc close")
+		s.shows("It is gated", "!Its work is discarded")
+		s.resize(50, 24) // the hints take several lines
+		s.click("v view the diff")
+		s.shows("3 Review · #17", "!It is gated")
+		s.ordered()
 	})
 }

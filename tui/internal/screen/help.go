@@ -39,17 +39,44 @@ func (m *model) showHelp() tea.Cmd {
 	focused := groups[1+m.focus]
 	groups = slices.Insert(slices.Delete(groups, 1+m.focus, 2+m.focus), 1, focused)
 	return m.open(&dialog{m: m, title: "keys", write: func(p *page) {
-		const keyWidth, leastColumn = 12, 38
-		columns := max(p.width/leastColumn, 1)
 		for _, group := range groups {
 			p.heading(group.name)
-			lines := make([]string, (len(group.keys)+columns-1)/columns)
-			for i, binding := range group.keys {
-				help := binding.Help()
-				label := text.Spaces(keyWidth-1-text.Width(help.Key)) + p.theme.Accent.Render(help.Key)
-				lines[i%len(lines)] += text.Fit(label+" "+help.Desc, p.width/columns)
-			}
-			p.lines = append(p.lines, lines...)
+			p.keys(group.keys)
 		}
 	}})
+}
+
+// keys lists keys in as many columns as hold every entry whole.
+func (p *page) keys(keys []key.Binding) {
+	const leastColumn = 38
+	for columns := p.width / leastColumn; columns > 1; columns-- {
+		lines, width, whole := make([]string, (len(keys)+columns-1)/columns), p.width/columns, true
+		for column := range slices.Chunk(keys, len(lines)) {
+			for i, label := range p.keyLabels(column) {
+				entry := label + column[i].Help().Desc
+				whole = whole && text.Width(entry) <= width
+				lines[i] += text.Fit(entry, width)
+			}
+		}
+		if whole {
+			p.lines = append(p.lines, lines...)
+			return
+		}
+	}
+	for i, label := range p.keyLabels(keys) {
+		p.item(label, "", keys[i].Help().Desc)
+	}
+}
+
+// keyLabels returns the keys' names, aligned to the right.
+func (p *page) keyLabels(keys []key.Binding) (labels []string) {
+	widest := 0
+	for _, binding := range keys {
+		widest = max(widest, text.Width(binding.Help().Key))
+	}
+	for _, binding := range keys {
+		name := binding.Help().Key
+		labels = append(labels, text.Spaces(2+widest-text.Width(name))+p.theme.Accent.Render(name)+" ")
+	}
+	return labels
 }

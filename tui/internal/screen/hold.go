@@ -74,12 +74,14 @@ func (m *model) reject() tea.Cmd {
 	if !found {
 		return m.refuse(nothingHeld)
 	}
-	if !slices.Contains(row.Hold.Actions, api.Reject) {
+	// The panes show the selected task, so any other is shown before it is judged.
+	if selected, _ := m.queue.Selected(); selected.Key != row.Key || !slices.Contains(row.Hold.Actions, api.Reject) {
 		return m.showDetail(row)
 	}
 	return m.act(row, api.Reject, nil)
 }
 
+// walkHeld starts at the selected row if that is held, so that a walk goes on where it was left.
 func (m *model) walkHeld() tea.Cmd {
 	var keys []string
 	for _, row := range m.held() {
@@ -88,7 +90,9 @@ func (m *model) walkHeld() tea.Cmd {
 	if len(keys) == 0 {
 		return m.refuse(nothingHeld)
 	}
-	return m.walk(keys)
+	selected, _ := m.queue.Selected()
+	from := max(slices.Index(keys, selected.Key), 0)
+	return m.walk(slices.Concat(keys[from:], keys[:from]))
 }
 
 // walk opens the first of the rows that is still held.
@@ -191,6 +195,9 @@ func (v *taskView) offers() []choice {
 // act gathers what an action needs from the user, sends it with the subject of
 // the row as shown, and calls then, if set, once it has been accepted.
 func (m *model) act(row api.Row, action api.Action, then func() tea.Cmd) tea.Cmd {
+	if why := futile(row, action); why != "" {
+		return m.refuse(why)
+	}
 	decision := api.Decision{ID: row.Key, Action: action, Subject: subject(row)}
 	send := func() tea.Cmd {
 		return ask(m, api.Act, decision, func(receipt api.Receipt) tea.Cmd {
@@ -233,6 +240,26 @@ func (m *model) act(row api.Row, action api.Action, then func() tea.Cmd) tea.Cmd
 		}
 	}
 	return send()
+}
+
+// futile says why a row cannot be dropped or aborted, and what to use. It is empty if it can.
+func futile(row api.Row, action api.Action) string {
+	name := summary.Name(row)
+	// Only an open job has a phase.
+	started := row.State == api.StateRunning || row.Phase != ""
+	switch {
+	case action != api.Drop && action != api.Abort, row.Hold == nil && started, row.Hold != nil && slices.Contains(row.Hold.Actions, action):
+		return ""
+	case row.State == api.StateDone && row.Commit != "":
+		return fmt.Sprintf("%s has landed; `taskwarden revert %s` undoes it.", name, row.Label)
+	case row.State == api.StateDone:
+		return fmt.Sprintf("%s is finished, so there is nothing to %s.", name, action)
+	case action == api.Drop && !started:
+		return fmt.Sprintf("%s has no work to drop; `task %s delete` removes the task.", name, row.Label)
+	case row.Hold != nil:
+		return fmt.Sprintf("%s is held, so there is nothing to %s; a shows what you can do.", name, action)
+	}
+	return fmt.Sprintf("%s has not started, so there is nothing to abort; T z snoozes it.", name)
 }
 
 func (m *model) confirm(row api.Row, action api.Action, means string, do func() tea.Cmd) tea.Cmd {

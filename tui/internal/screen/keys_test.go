@@ -55,8 +55,11 @@ func TestAPasteIsOnlyEverText(t *testing.T) {
 		s.send(paste)
 		s.hit("c")
 		s.send(paste)
+		s.shows("> stop␤p")
+		s.hit("enter", "n")
+		s.send(tea.KeyMsg{Type: tea.KeyRunes, Runes: []rune("+gate\r\none\ntwo\n"), Paste: true})
 		s.hit("enter")
-		s.ordered(`note {"id":"round","text":"stop p"}`)
+		s.ordered(`note {"id":"round","text":"stop\np"}`, `add {"description":"one\ntwo","tags":["gate"]}`)
 	})
 }
 
@@ -141,4 +144,62 @@ func TestAFormGivesOnlyWhatChanged(t *testing.T) {
 			t.Errorf("%q: got %v, want %q", saved, err, why)
 		}
 	}
+}
+
+func TestWhatIsBeingReadOutlastsItsTask(t *testing.T) {
+	for _, c := range []struct{ reads, stays, lets string }{
+		{"2", "#15", ""}, {"2 k", "#14", "f"}, {"2 /", "#14", "esc"}, {"3 j", "#14", "f"}, {"4 f", "#14", "f"}, {"2 k", "#14", "1 f"},
+	} {
+		staged(t, shop(), func(s *stage) {
+			s.hit(strings.Fields(c.reads)...)
+			s.change(func(w *world) {
+				rows := w.status.Rows
+				rows[2].State, rows[3].State, rows[3].Job = api.StateDone, api.StateRunning, 5
+				w.status.Rows = []api.Row{rows[3], rows[2]}
+			})
+			s.shows("Transcript · " + c.stays)
+			s.hit(strings.Fields(c.lets)...)
+			s.shows("Transcript · #15")
+		})
+	}
+}
+
+func TestDropAndAbortAskOnlyWhereTheyCanWork(t *testing.T) {
+	for keys, want := range map[string]string{
+		"j d": "#15 has no work to drop; `task 15 delete`", "j X": "#15 has not started", "g X": "#17 is held",
+		"G d": "`taskwarden revert 0badcafe`", "G X": "0badcafe has landed", "d": "drop #14?", "j j X": "abort #16?",
+	} {
+		w := shop()
+		w.status.Rows[4].Job, w.status.Rows[4].Phase = 5, "implement"
+		staged(t, w, func(s *stage) {
+			s.hit(strings.Fields(keys)...)
+			if s.shows(want); (s.m.overlay() != nil) != strings.HasSuffix(want, "?") {
+				s.t.Errorf("after %s:\n%s", keys, s.view())
+			}
+		})
+	}
+}
+
+func TestTheHelpCutsNoEntry(t *testing.T) {
+	staged(t, shop(), func(s *stage) {
+		s.hit("?")
+		for _, width := range []int{60, 80, 120} {
+			s.resize(width, 130)
+			for _, group := range s.m.keyMap() {
+				for _, binding := range group.keys {
+					s.shows(" " + binding.Help().Key + " " + binding.Help().Desc)
+				}
+			}
+		}
+	})
+}
+
+func TestZoomIsAdvisedOnlyWhereItWidens(t *testing.T) {
+	staged(t, shop(), func(s *stage) {
+		s.hit("3", "v")
+		s.shows("z zooms this one")
+		s.resize(80, 24)
+		s.hit("v")
+		s.shows("a terminal that is 12 columns wider")
+	})
 }

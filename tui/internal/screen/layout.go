@@ -7,6 +7,7 @@ import (
 	tea "github.com/charmbracelet/bubbletea"
 
 	"taskwarden/tui/internal/pane"
+	"taskwarden/tui/internal/screen/summary"
 	"taskwarden/tui/internal/text"
 	"taskwarden/tui/internal/theme"
 )
@@ -60,6 +61,7 @@ func (m *model) layOut() {
 		}
 	}
 	m.boxes = boxes
+	m.review.SetZoomable(!m.tabbed())
 }
 
 func (m *model) View() string {
@@ -91,8 +93,11 @@ func (m *model) View() string {
 
 func (m *model) drawPane(p int) []string {
 	b := m.boxes[p]
-	title := strconv.Itoa(p+1) + " " + m.panes[p].Title()
-	return m.frame(title, strings.Split(m.panes[p].View(), "\n"), b.width, b.height, p == m.focus && m.overlay() == nil)
+	title := m.panes[p].Title()
+	if rest, found := strings.CutPrefix(title, paneNames[p]); found && (p == reviewPane || p == flamePane) {
+		title = text.Join(paneNames[p], summary.Name(m.feed.row)) + rest
+	}
+	return m.frame(strconv.Itoa(p+1)+" "+title, strings.Split(m.panes[p].View(), "\n"), b.width, b.height, p == m.focus && m.overlay() == nil)
 }
 
 // frame returns exactly height lines of exactly width cells, whatever the content.
@@ -132,6 +137,10 @@ func (m *model) tabs() string {
 
 func (m *model) mouse(msg tea.MouseMsg) tea.Cmd {
 	if top := m.overlay(); top != nil {
+		if pane.Clicked(msg) && (m.tooSmall() || !m.overlayBox.holds(msg.X, msg.Y)) {
+			return nil
+		}
+		msg.X, msg.Y = msg.X-m.overlayBox.x, msg.Y-m.overlayBox.y
 		return top.update(msg)
 	}
 	if m.tabbed() && msg.Y == m.body().y && pane.Clicked(msg) {

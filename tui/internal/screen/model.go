@@ -52,8 +52,10 @@ type model struct {
 	focus         int
 	zoomed        bool
 	overlays      []overlay
-	notice        pane.Notice
-	keyboard      keyboard
+	// overlayBox is where the top overlay's content was last drawn.
+	overlayBox box
+	notice     pane.Notice
+	keyboard   keyboard
 
 	status api.Status
 	loaded bool
@@ -124,7 +126,7 @@ func (m *model) handle(msg tea.Msg) tea.Cmd {
 
 const noticeStays = 6 * time.Second
 
-// say puts a sentence in the footer, until the next key. Good news also goes by itself.
+// say puts a sentence in the footer, until the next key or hold. Good news also goes by itself.
 func (m *model) say(notice pane.Notice) tea.Cmd {
 	if m.notice = notice; notice.Failed {
 		return nil

@@ -18,7 +18,7 @@ import (
 type overlay interface {
 	// view returns a title, and at most height lines of at most width cells.
 	view(width, height int) (title string, lines []string)
-	// update takes a tea.KeyMsg or a tea.MouseMsg.
+	// update takes a tea.KeyMsg or a tea.MouseMsg that counts from the view's first cell.
 	update(msg tea.Msg) tea.Cmd
 }
 
@@ -66,6 +66,7 @@ func (m *model) drawOverlay(o overlay, lines []string) {
 	}
 	height := min(len(content)+2, body.height)
 	x, y := (body.width-width)/2, body.y+(body.height-height)/2
+	m.overlayBox = box{x + 2, y + 1, width - 4, height - 2}
 	// The panes lose their colours, which also makes them safe to cut anywhere.
 	behind := m.theme.Border
 	for i := body.y; i < len(lines); i++ {
@@ -107,6 +108,15 @@ type dialog struct {
 	top, height int
 	// drawn is the page as last written; nil makes view write it again.
 	drawn *page
+	// buttons are the hints as last drawn, the first of them on line hintsFrom.
+	buttons   []button
+	hintsFrom int
+}
+
+// button is where a choice's hint is among the lines of hints.
+type button struct {
+	choice
+	box
 }
 
 var keyClose = pane.Bind("esc", "close", "esc", "q", "ctrl+c")
@@ -125,13 +135,15 @@ func (d *dialog) view(width, height int) (string, []string) {
 	if below := len(all) - d.top - len(shown); below > 0 {
 		gap = d.m.theme.Warn.Render(fmt.Sprintf("↓ %s; j/k scroll", text.Plural(below, "more line")))
 	}
+	d.hintsFrom = len(shown) + 1
 	return title, append(append(shown, gap), hints...)
 }
 
 // hints lists every key. Guarded ones are in brackets until they work.
 func (d *dialog) hints(width int) []string {
 	lines := []string{""}
-	for _, c := range append(slices.Clone(d.choices), choice{Binding: keyClose}) {
+	d.buttons = nil
+	for _, c := range append(slices.Clone(d.choices), choice{Binding: keyClose, do: func() tea.Cmd { return d.m.close(d) }}) {
 		hint := d.m.keyHint(c.Binding)
 		if c.guarded {
 			style, label := d.m.theme.Warn.With(theme.Reverse), " "+c.Help().Key+" "
@@ -147,11 +159,30 @@ func (d *dialog) hints(width int) []string {
 		} else {
 			lines = append(lines, hint)
 		}
+		y, cells := len(lines)-1, text.Width(hint)
+		d.buttons = append(d.buttons, button{c, box{text.Width(lines[y]) - cells, y, cells, 1}})
 	}
 	return lines
 }
 
+// click chooses the hint at a cell. What is guarded takes only its key.
+func (d *dialog) click(x, y int) tea.Cmd {
+	at := slices.IndexFunc(d.buttons, func(b button) bool { return b.holds(x, y-d.hintsFrom) })
+	if at < 0 {
+		return nil
+	}
+	b := d.buttons[at]
+	if b.guarded {
+		return d.m.refuse(fmt.Sprintf("A click cannot %s; press %s.", b.Help().Desc, b.Help().Key))
+	}
+	d.m.notice = pane.Notice{}
+	return b.do()
+}
+
 func (d *dialog) update(msg tea.Msg) tea.Cmd {
+	if mouse, isMouse := msg.(tea.MouseMsg); isMouse && pane.Clicked(mouse) {
+		return d.click(mouse.X, mouse.Y)
+	}
 	if pressed, isKey := msg.(tea.KeyMsg); isKey {
 		for _, c := range d.choices {
 			switch {

@@ -12,6 +12,7 @@ import (
 	"time"
 
 	tea "github.com/charmbracelet/bubbletea"
+	"github.com/charmbracelet/x/ansi"
 
 	"taskwarden/loop/api"
 	"taskwarden/tui/internal/pane/panetest"
@@ -193,6 +194,20 @@ func (s *stage) press(names ...string) {
 		s.hit(name)
 		s.wait(aloneFor)
 	}
+}
+
+// click presses the mouse on the first cell of the lowest words on show, after time to read them.
+func (s *stage) click(words string) {
+	s.t.Helper()
+	s.wait(readFor)
+	for y, line := range slices.Backward(strings.Split(ansi.Strip(s.view()), "\n")) {
+		if before, _, found := strings.Cut(line, words); found {
+			s.send(panetest.Click(ansi.StringWidth(before), y))
+			s.wait(readFor)
+			return
+		}
+	}
+	s.t.Fatalf("%q is not on show:\n%s", words, s.view())
 }
 
 func (s *stage) change(edit func(w *world)) {

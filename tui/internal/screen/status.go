@@ -7,6 +7,7 @@ import (
 	"github.com/charmbracelet/x/ansi"
 
 	"taskwarden/loop/api"
+	"taskwarden/tui/internal/pane"
 	"taskwarden/tui/internal/text"
 )
 
@@ -88,7 +89,8 @@ func (m *model) held() []api.Row {
 	return held
 }
 
-// ring sounds the bell when something new waits for a person.
+// ring sounds the bell when something new waits for a person. It clears
+// the notice from the footer, where it would hide the hold.
 func (m *model) ring() tea.Cmd {
 	before := m.rung
 	m.rung = map[string]string{}
@@ -98,6 +100,9 @@ func (m *model) ring() tea.Cmd {
 		if before[row.Key] != m.rung[row.Key] {
 			bell = m.write("\a")
 		}
+	}
+	if bell != nil {
+		m.notice = pane.Notice{}
 	}
 	return bell
 }

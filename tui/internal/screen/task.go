@@ -24,7 +24,8 @@ func (m *model) addTask() tea.Cmd {
 func newTask(typed string) api.NewTask {
 	task := api.NewTask{Description: typed}
 	for {
-		word, rest, _ := strings.Cut(task.Description, " ")
+		end := strings.IndexAny(task.Description+" ", " \n")
+		word, rest := task.Description[:end], task.Description[end:]
 		if len(word) < 2 || word[0] != '+' {
 			return task
 		}

@@ -91,6 +91,9 @@ func (p *Pane) Window() api.Window {
 	return p.spans[p.span].Window
 }
 
+// Frozen reports that the user has stopped the graph from changing.
+func (p *Pane) Frozen() bool { return p.frozen }
+
 // SetTracing tells the pane what the tracer can see.
 func (p *Pane) SetTracing(tracing api.Tracing) { p.tracing = tracing }
 

@@ -151,13 +151,12 @@ func TestSearch(t *testing.T) {
 	if press(p, "/"); !p.Capturing() {
 		t.Fatal("the pane does not take what is typed")
 	}
-	expect(t, p, "F0077[12] enter", "/F0077[12] 0.2%", "\nall ")
-	expect(t, p, "n", "\nrg (5) › /src/f00771 ", "[f00771")
+	expect(t, p, "F0077[12] enter", "/F0077[12] 0.2%", "\nrg (5) › /src/f00771 ", "[f00771")
 	expect(t, p, "n", "\nrg (5) › /src/f00772 ")
 	expect(t, p, "n N N", "\nrg (5) › /src/f00771 ")
 	expect(t, p, "t", "f00772", "not total.go")
 	expect(t, p, "0 / src|read enter", "/src|read 94%")
-	expect(t, p, "/ (7 enter n", "\ngo (7) ")
+	expect(t, p, "/ (7 enter", "\ngo (7) ")
 	if notice, _ := press(p, "/ absent enter").(pane.Notice); !notice.Failed {
 		t.Errorf("no match gave %+v", notice)
 	}

@@ -81,8 +81,8 @@ func (p *Pane) typed(msg tea.KeyMsg) tea.Cmd {
 		p.input = nil
 	case tea.KeyEnter:
 		p.settings.search, p.input, p.hit = p.input.Value(), nil, -1
-		if p.rebuild(); p.settings.search != "" && len(p.data.hits.frames) == 0 {
-			return p.nextHit(1) // which says so
+		if p.rebuild(); p.settings.search != "" {
+			return p.nextHit(1)
 		}
 	default:
 		p.input.Update(msg)

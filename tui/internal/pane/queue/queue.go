@@ -50,6 +50,8 @@ type Pane struct {
 	selected    string
 	// pinned stops the selection from moving to whatever is being worked on.
 	pinned bool
+	// kept does the same for as long as another pane is being read.
+	kept bool
 
 	filter string
 	input  *pane.Input
@@ -83,8 +85,16 @@ func (p *Pane) Select(rowKey string) {
 
 // Follow lets the selection move with the work again.
 func (p *Pane) Follow() {
-	p.pinned = false
+	p.pinned, p.kept = false, false
 	p.arrange()
+}
+
+// Keep stops the selection from moving with the work, or lets it catch up.
+func (p *Pane) Keep(kept bool) {
+	if kept != p.kept {
+		p.kept = kept
+		p.arrange()
+	}
 }
 
 // SetSize implements pane.Pane.
@@ -167,7 +177,7 @@ func (p *Pane) arrange() {
 		}
 	}
 	at := p.find(func(r *api.Row) bool { return r.Key == p.selected })
-	if !p.pinned && (at < 0 || p.lines[at].row.State != api.StateRunning) {
+	if !p.pinned && (at < 0 || !p.kept && p.lines[at].row.State != api.StateRunning) {
 		if running := p.find(func(r *api.Row) bool { return r.State == api.StateRunning }); running >= 0 {
 			at = running
 		} else if len(p.lines) > 0 && p.lines[0].row.State == api.StateHeld {

@@ -48,6 +48,9 @@ func (p *Pane) pressed(msg tea.KeyMsg) tea.Cmd {
 	case key.Matches(msg, keySplit):
 		if p.sideBySide = !p.split(); p.width < splitWidth {
 			p.sideBySide = false
+			if !p.zoomable {
+				return pane.Refuse("Side by side needs a terminal that is " + text.Plural(splitWidth-p.width, "column") + " wider.")
+			}
 			return pane.Refuse(fmt.Sprintf("Side by side needs a pane of %d columns; z zooms this one.", splitWidth))
 		}
 		p.layOut()

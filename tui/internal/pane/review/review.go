@@ -51,7 +51,7 @@ type Pane struct {
 	theme                   *theme.Theme
 	width, height           int
 	sinceReview, sideBySide bool
-	painting                bool
+	painting, zoomable      bool
 	change
 }
 
@@ -84,6 +84,12 @@ func (p *Pane) Clear() { p.change = change{} }
 
 // SinceReview reports whether the user wants only what changed since the last review.
 func (p *Pane) SinceReview() bool { return p.sinceReview }
+
+// Pinned reports that the user has moved the cursor, so the view does not follow the edits.
+func (p *Pane) Pinned() bool { return p.pinned }
+
+// SetZoomable tells the pane whether zooming would widen it.
+func (p *Pane) SetZoomable(zoomable bool) { p.zoomable = zoomable }
 
 // Have returns the key of the diff on show.
 func (p *Pane) Have() string { return p.key }

@@ -177,7 +177,10 @@ func TestSideBySideAndLongLines(t *testing.T) {
 		t.Error("side by side in a narrow pane says nothing")
 	}
 	Press(p, "l")
-	Shows(t, Cursor(p.View()), "10 + en")
+	Shows(t, Cursor(p.View()), "10 +…en")
+	Shows(t, p.Title(), "from column 7")
+	Press(p, "h")
+	Shows(t, p.Title()+Cursor(p.View()), "10 + line ten", "!column")
 }
 
 func TestACommentNamesItsLineInTheNewTree(t *testing.T) {

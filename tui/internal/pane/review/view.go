@@ -14,6 +14,9 @@ import (
 // Title implements pane.Pane.
 func (p *Pane) Title() string {
 	parts := []string{"Review"}
+	if p.shift > 0 && !p.listing {
+		parts = append(parts, fmt.Sprintf("from column %d", p.shift+1))
+	}
 	if p.sinceReview {
 		parts = append(parts, "since the last review")
 	}
@@ -115,8 +118,9 @@ func (p *Pane) drawCode(f *file, at int, old bool, width int, selected bool) str
 	} else {
 		code = f.code(l)
 	}
-	if p.shift > 0 {
-		code = ansi.TruncateLeft(code, p.shift, "")
+	lead := " "
+	if p.shift > 0 && text.Width(code) > 0 {
+		lead, code = "…", ansi.TruncateLeft(code, p.shift, "")
 	}
 	number, sign, background := l.after, t.Dim, theme.Style("")
 	if old {
@@ -135,5 +139,5 @@ func (p *Pane) drawCode(f *file, at int, old bool, width int, selected bool) str
 	if width <= len(gutter) {
 		return text.Fit(gutter, width)
 	}
-	return sign.Render(gutter) + background.Render(text.Fit(" "+code, width-len(gutter)))
+	return sign.Render(gutter) + background.Render(text.Fit(lead+code, width-len(gutter)))
 }

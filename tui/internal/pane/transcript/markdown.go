@@ -8,6 +8,9 @@ import (
 
 	"github.com/yuin/goldmark"
 	"github.com/yuin/goldmark/ast"
+	"github.com/yuin/goldmark/extension"
+	tables "github.com/yuin/goldmark/extension/ast"
+	"github.com/yuin/goldmark/parser"
 	source "github.com/yuin/goldmark/text"
 	"github.com/yuin/goldmark/util"
 
@@ -15,10 +18,12 @@ import (
 	"taskwarden/tui/internal/theme"
 )
 
-var markdownParser = sync.OnceValue(goldmark.DefaultParser)
+var markdownParser = sync.OnceValue(func() parser.Parser {
+	return goldmark.New(goldmark.WithExtensions(extension.Table)).Parser()
+})
 
 // markdown draws Markdown as terminal lines. It keeps the author's line ends,
-// so that plain output and tables keep their shape.
+// so that plain output keeps its shape.
 type markdown struct {
 	theme  *theme.Theme
 	source []byte
@@ -32,7 +37,7 @@ func renderMarkdown(t *theme.Theme, raw string, width int) []string {
 func (m markdown) children(parent ast.Node, width int) []string {
 	var lines []string
 	for node := parent.FirstChild(); node != nil; node = node.NextSibling() {
-		if len(lines) > 0 && node.HasBlankPreviousLines() {
+		if len(lines) > 0 && (node.HasBlankPreviousLines() || node.Kind() == tables.KindTable) {
 			lines = append(lines, "")
 		}
 		lines = append(lines, m.block(node, width)...)
@@ -46,6 +51,8 @@ func (m markdown) block(node ast.Node, width int) []string {
 		return wrapStyled(m.inline(node, m.theme.Accent.With(theme.Bold)), width)
 	case *ast.Paragraph, *ast.TextBlock:
 		return wrapStyled(m.inline(node, ""), width)
+	case *tables.Table:
+		return m.table(node, width)
 	case *ast.ThematicBreak:
 		return []string{m.theme.Border.Render(strings.Repeat("─", max(width, 1)))}
 	case *ast.Blockquote:

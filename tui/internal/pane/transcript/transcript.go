@@ -62,6 +62,9 @@ func (p *Pane) Show(job int, about string) {
 	p.about = about
 }
 
+// Reading reports that the user has scrolled back or is searching.
+func (p *Pane) Reading() bool { return !p.following || p.search != nil || p.input != nil }
+
 // SetSize implements pane.Pane.
 func (p *Pane) SetSize(width, height int) {
 	if width != p.width {

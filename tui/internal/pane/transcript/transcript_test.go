@@ -99,6 +99,16 @@ func TestMarkdownIsRenderedAsItStreams(t *testing.T) {
 	Shows(t, r.View(), "━━ implement · claude ━", "Plan", "• bold and code", "x := *p * *q", "!**", "!`", "!#")
 }
 
+func TestATableHasAlignedCells(t *testing.T) {
+	r := read(t, said("Sizes:\n\n| File | Lines |\n|---|--:|\n| `価格.go` | 7 |\n| a \\| b and **more** | 120 |\n| short |\n"))
+	Shows(t, r.View(), "Sizes:\n \n", "File           │ Lines\n", "───────────────┼──────\n", "価格.go        │     7\n", "a | b and more │   120\n", "short          │")
+	r.SetSize(20, 14)
+	Shows(t, r.View(), "a | b and", "│   120\n", "more", "!…")
+	r.SetSize(9, 30)
+	Shows(t, r.View(), "Lines", "more", "120", "!…")
+	Fits(t, r.View(), 9, 30)
+}
+
 func TestACallIsOneLineThatUnfolds(t *testing.T) {
 	r := read(t, call[0])
 	Shows(t, r.View(), "○ Bash go test")
