@@ -10,6 +10,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"runtime/debug"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -154,6 +155,8 @@ func (e *Engine) Supervise() error {
 	e.chores.Go(func() {
 		<-e.tracer().Ready()
 		e.tracerReady.Store(true)
+		// Loading it has left the kernel's type information behind as garbage.
+		debug.FreeOSMemory()
 	})
 	e.chores.Go(func() { e.followQueue(changes) })
 	e.chores.Go(e.keepHabits)

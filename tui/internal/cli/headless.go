@@ -6,6 +6,7 @@ import (
 	"errors"
 	"os"
 	"os/signal"
+	"runtime/debug"
 	"strings"
 	"syscall"
 	"time"
@@ -42,6 +43,7 @@ func untilSignal(parent context.Context) (context.Context, func()) {
 func runHeadless(cmd *cobra.Command, options api.RunOptions, asJSON bool) (err error) {
 	ctx, release := untilSignal(cmd.Context())
 	defer release()
+	keepHeapSmall()
 	supervisor, err := loop.Supervise(ctx, ".")
 	if err != nil {
 		return firstCause(ctx, err)
@@ -111,3 +113,6 @@ func endOfRun(cmd *cobra.Command, supervisor api.Caller, end api.Event) error {
 	}
 	return api.Errorf(end.Exit, "%s", end.Text)
 }
+
+// keepHeapSmall suits a supervisor, which has CPU to spare and stays for days.
+func keepHeapSmall() { debug.SetGCPercent(50) }

@@ -131,6 +131,7 @@ func serveCommand() *cobra.Command {
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			ctx, release := untilSignal(cmd.Context())
 			defer release()
+			keepHeapSmall()
 			return loop.Serve(ctx, ".")
 		},
 	}

@@ -24,7 +24,7 @@ import (
 // the command gets no input, and its output waits until the view closes.
 func (t *trace) runLive(cmd *cobra.Command, view flameview.Options) error {
 	// Any lower, and collecting takes the time that the tracer's reader needs.
-	debug.SetGCPercent(40)
+	debug.SetGCPercent(25)
 	live := flameview.NewLive(func() {
 		select {
 		case t.signals <- syscall.SIGINT:
