@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	tea "github.com/charmbracelet/bubbletea"
+	"github.com/charmbracelet/lipgloss"
 
 	"taskwarden/tui/internal/pane"
 	"taskwarden/tui/internal/screen/summary"
@@ -78,11 +79,9 @@ func (m *model) View() string {
 	if m.tabbed() {
 		lines = append(append(lines, m.tabs()), m.drawPane(m.focus)...)
 	} else {
+		draw := func(p int) string { return strings.Join(m.drawPane(p), "\n") }
 		for p := 0; p < paneCount; p += 2 {
-			right := m.drawPane(p + 1)
-			for i, left := range m.drawPane(p) {
-				lines = append(lines, left+right[i])
-			}
+			lines = append(lines, strings.Split(lipgloss.JoinHorizontal(lipgloss.Top, draw(p), draw(p+1)), "\n")...)
 		}
 	}
 	if top := m.overlay(); top != nil {
@@ -106,11 +105,11 @@ func (m *model) frame(title string, content []string, width, height int, focused
 	if focused {
 		border, heading = m.theme.Accent, m.theme.Accent.With(theme.Bold)
 	}
-	inner := width - 2
+	edges, inner := lipgloss.RoundedBorder(), width-2
 	title = " " + text.Cut(title, inner-2) + " "
 	lines := append(make([]string, 0, height),
-		border.Render("╭")+heading.Render(title)+border.Render(strings.Repeat("─", inner-text.Width(title))+"╮"))
-	side := border.Render("│")
+		border.Render(edges.TopLeft)+heading.Render(title)+border.Render(strings.Repeat(edges.Top, inner-text.Width(title))+edges.TopRight))
+	side := border.Render(edges.Left)
 	for i := range height - 2 {
 		line := ""
 		if i < len(content) {
@@ -118,7 +117,7 @@ func (m *model) frame(title string, content []string, width, height int, focused
 		}
 		lines = append(lines, side+text.Fit(line, inner)+side)
 	}
-	return append(lines, border.Render("╰"+strings.Repeat("─", inner)+"╯"))
+	return append(lines, border.Render(edges.BottomLeft+strings.Repeat(edges.Bottom, inner)+edges.BottomRight))
 }
 
 func tabLabel(p int) string { return " " + strconv.Itoa(p+1) + " " + paneNames[p] + " " }
