@@ -6,6 +6,8 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"runtime/debug"
+	"slices"
 	"testing"
 	"time"
 )
@@ -62,4 +64,13 @@ func Eventually(tb testing.TB, what string, met func() bool) {
 		}
 		time.Sleep(pause)
 	}
+}
+
+// BuildFlags makes a program that a test builds as the test itself was built,
+// so that races are found in it too and no package is compiled twice.
+func BuildFlags() []string {
+	if info, ok := debug.ReadBuildInfo(); ok && slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"}) {
+		return []string{"-race"}
+	}
+	return nil
 }

@@ -8,6 +8,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -30,6 +31,7 @@ func TestMain(m *testing.M) {
 	}
 	defer os.RemoveAll(programs)
 	os.Unsetenv("TASKWARDEN_TRACE")
+	os.Setenv("GORACE", "atexit_sleep_ms=0")
 	os.Setenv("TASKWARDEN_TRACE_HELPER", filepath.Join(programs, "absent"))
 	m.Run()
 }
@@ -45,6 +47,9 @@ func check(tb testing.TB, err error) {
 func builder(name string, command ...string) func(testing.TB) string {
 	build := sync.OnceValues(func() ([]byte, error) {
 		args := append([]string{command[1], "-o", filepath.Join(programs, name)}, command[2:]...)
+		if command[0] == "go" {
+			args = slices.Insert(args, 1, need.BuildFlags()...)
+		}
 		return exec.Command(command[0], args...).CombinedOutput()
 	})
 	return func(tb testing.TB) string {

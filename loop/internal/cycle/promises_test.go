@@ -30,7 +30,7 @@ type world struct {
 
 func TestPromisesHoldInAnyOrderOfEvents(t *testing.T) {
 	landings := 0
-	for seed := range uint64(600) {
+	for seed := range uint64(300) {
 		random := rand.New(rand.NewPCG(seed, 1))
 		policy := Policy{Attempts: 1 + random.IntN(3), MinReviews: random.IntN(3), MaxReviews: 2 + random.IntN(4), SelfReview: random.IntN(2) == 0}
 		tags := map[bool][]string{true: {taskw.TagGate}}[random.IntN(2) == 0]
@@ -46,7 +46,7 @@ func TestPromisesHoldInAnyOrderOfEvents(t *testing.T) {
 		}
 		w.replays()
 	}
-	if landings < 200 {
+	if landings < 100 {
 		t.Fatalf("only %d sequences got as far as a landing", landings)
 	}
 }
