@@ -175,7 +175,7 @@ func BenchmarkTargetTenTimesTheSize(b *testing.B) {
 	}
 }
 
-// The queue is fed as the run goes, so that its length stays the same.
+// The queue is fed as the run goes, so that its pending part stays as long.
 func BenchmarkTargetThousandCycles(b *testing.B) {
 	for b.Loop() {
 		p := instantProject(b, `[ $TASKWARDEN_PHASE = implement ] && wc -c >"$NOTES/prompt"`)
