@@ -304,7 +304,8 @@ func TestScreenWalksThroughHeldTasks(t *testing.T) {
 	// The walk goes by when each was held, and the gate was first.
 	term.step("m", "needs approval to start · 3 more held")
 	term.step("n", "has a question · 2 more held")
-	term.step("m", "1 more held")
+	// The dialog grows, and its hints move, when the task's detail arrives.
+	term.step("m", "1 more held", "Timeline", "o take over")
 	term.click("esc close")
 	term.step("", "!more held")
 	term.step("m", "needs approval to start · 3 more held")
