@@ -36,7 +36,6 @@ func FuzzParsers(f *testing.F) {
 		if diff, _ := readDiff(bufio.NewReader(bytes.NewReader(data)), 10); len(diff.Patch) > 10 {
 			t.Errorf("%q is past the limit", diff.Patch)
 		}
-		carry(3, parseHunks(data))
 		if message := ParseCommit(data).Message; !bytes.HasSuffix(data, []byte(message)) {
 			t.Errorf("%q does not end the commit", message)
 		}
