@@ -2,11 +2,9 @@ package engine
 
 import (
 	"context"
-	"fmt"
 	"slices"
 	"time"
 
-	"taskwarden/loop/internal/cycle"
 	"taskwarden/loop/internal/schedule"
 	"taskwarden/taskw"
 )
@@ -36,24 +34,9 @@ func (e *Engine) closeGates(before *schedule.Board) error {
 	if e.queue.exposed == 0 || before == nil {
 		return nil
 	}
-	var undo cycle.Owe
-	for _, was := range before.Pending() {
-		task := e.board.Task(was.UUID)
-		if task == nil || was.Gate() == "" {
-			continue
-		}
-		change, did := taskw.Change{UUID: was.UUID, AddTags: []string{was.Gate()}}, "lost its +"+was.Gate()+" tag"
-		if task.Status == taskw.Completed && was.Has(taskw.TagGate) {
-			change.Move, did = taskw.Reopen, "was marked done"
-		} else if task.Status != taskw.Pending || task.Has(was.Gate()) || task.Has(taskw.TagGate) {
-			continue
-		}
-		// The time makes each such annotation a new one, which is how a write is told to be missing.
-		why := fmt.Sprintf("%s at %s, while an agent or check ran outside the sandbox, so that is undone. "+
-			"If it was you, use `taskwarden approve` or `taskwarden done --witnessed`.", did, time.Now().Format(time.StampMilli))
-		change.Annotate = []string{cycle.OwnAnnotation("this task " + why)}
-		e.warn("gate", "task "+taskw.ShortID(was.UUID)+" "+why)
-		undo = append(undo, change)
+	undo, warnings := e.board.CloseGates(before, time.Now())
+	for _, warning := range warnings {
+		e.warn("gate", warning)
 	}
 	return e.decide(0, undo)
 }
