@@ -16,7 +16,6 @@ import (
 )
 
 // Look holds the state still until release is called. Meanwhile the caller must not call the engine.
-// A step should defer release: if it panicked under the lock, the engine would stand still.
 func (e *Engine) Look() (now view.Snapshot, release func()) {
 	e.mu.Lock()
 	return e.view(), e.mu.Unlock
@@ -125,8 +124,10 @@ func (e *Engine) TranscriptGrew() {
 // Configure replaces the settings.
 func (e *Engine) Configure(settings *config.Config) { e.settings.Store(settings) }
 
-// Go runs a chore that Close waits for. Its context ends as the engine closes.
-func (e *Engine) Go(chore func(context.Context)) { e.chores.Go(func() { chore(e.life) }) }
+// Go runs a chore that Close waits for. Its context ends as the engine closes, and its panic is a warning.
+func (e *Engine) Go(chore func(context.Context)) {
+	e.chores.Go(func() { e.Complain("bug", e.Steps.Guard.Do(0, func() error { chore(e.life); return nil })) })
+}
 
 // Tracing describes the tracer, and reports whether the engine supervises. Unless wait is set, a tracer that still loads is left out.
 func (e *Engine) Tracing(wait bool) (tracing api.Tracing, supervises bool) {

@@ -75,6 +75,7 @@ func Open(p *project.Project) (*Engine, error) {
 		effects: map[int]*effect{}, parked: map[int]int{}, news: news.New(), queue: newQueueSync(),
 	}
 	e.Steps = step.NewRunner(p, e)
+	e.Steps.Guard.Shared = &e.mu
 	e.settings.Store(p.Settings)
 	e.life, e.end = context.WithCancel(context.Background())
 	e.alarm = time.AfterFunc(time.Hour, e.poke)
@@ -234,7 +235,7 @@ func (e *Engine) observe(fact stored.Fact) {
 		hook(now, job, fact)
 	}
 	if fact.Closed != nil && fact.Closed.Outcome != api.Dropped {
-		e.chores.Go(func() { e.Steps.ForgetTrees(fact.Job) })
+		e.Go(func(context.Context) { e.Steps.ForgetTrees(fact.Job) })
 	}
 }
 

@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"context"
 	"fmt"
 
 	"taskwarden/loop/api"
@@ -17,6 +18,6 @@ func (e *Engine) notifyOfHold(held api.Event, title string) {
 // notify runs the user's notify command in the background.
 func (e *Engine) notify(event, task, message string) {
 	if len(e.Config().Notify) > 0 {
-		e.chores.Go(func() { e.Complain("notify", e.Notify(e.Config().Notify, event, task, message)) })
+		e.Go(func(context.Context) { e.Complain("notify", e.Notify(e.Config().Notify, event, task, message)) })
 	}
 }

@@ -35,7 +35,7 @@ func (srv *Server) agentRequests(job int, w worker.Worker, asked *worker.Asked) 
 	for _, add := range srv.ForAgents {
 		add(mux, g)
 	}
-	return mux
+	return guarded{mux, srv.Steps.Guard, job}
 }
 
 // Job returns the job whose agent is running in the workspace.

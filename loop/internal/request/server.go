@@ -15,6 +15,7 @@ import (
 	"taskwarden/loop/internal/evidence/footprint"
 	"taskwarden/loop/internal/request/control"
 	"taskwarden/loop/internal/request/shown"
+	"taskwarden/loop/internal/sys/bug"
 	"taskwarden/loop/internal/sys/proc"
 	"taskwarden/loop/internal/view"
 	"taskwarden/taskw"
@@ -113,7 +114,22 @@ func (srv *Server) Call(ctx context.Context, method string, request json.RawMess
 	if err := srv.refuseElsewhere(ctx, method); err != nil {
 		return nil, err
 	}
-	return srv.Mux.Call(ctx, method, request)
+	return guarded{srv.Mux, srv.Steps.Guard, 0}.Call(ctx, method, request)
+}
+
+// guarded has a bug fail only the request that meets it.
+type guarded struct {
+	mux   *control.Mux
+	guard bug.Guard
+	job   int
+}
+
+func (g guarded) Call(ctx context.Context, method string, request json.RawMessage) (answer json.RawMessage, err error) {
+	err = g.guard.Do(g.job, func() (err error) {
+		answer, err = g.mux.Call(ctx, method, request)
+		return err
+	})
+	return answer, err
 }
 
 // OnlyReads reports whether a request is one of the views that a screen asks for all the time.

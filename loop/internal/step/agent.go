@@ -43,7 +43,7 @@ func (sr *Runner) RunAgent(ctx context.Context, a Assignment) error {
 	var watching sync.WaitGroup
 	if writes && a.Parallel {
 		watching.Go(func() {
-			sr.Complain("workspace", sr.guard(a.ID, func() error {
+			sr.Complain("workspace", sr.Guard.Do(a.ID, func() error {
 				sr.watchFiles(ctx, w, a.Job)
 				return nil
 			}))

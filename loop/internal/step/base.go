@@ -18,8 +18,12 @@ func Failures(checks []api.Check) []api.Check {
 }
 
 // CheckBranch runs every check, and the commit hooks, on a branch's tip, in a slot that no job leases.
-func (sr *Runner) CheckBranch(ctx context.Context, slot int, branch string) ([]api.Check, error) {
-	return checkBranch(ctx, sr.Project, sr.Config(), sr.worker(slot), slot, branch)
+func (sr *Runner) CheckBranch(ctx context.Context, slot int, branch string) (checks []api.Check, err error) {
+	err = sr.Guard.Do(0, func() (err error) {
+		checks, err = checkBranch(ctx, sr.Project, sr.Config(), sr.worker(slot), slot, branch)
+		return err
+	})
+	return checks, err
 }
 
 func checkBranch(ctx context.Context, p *project.Project, settings *config.Config, w worker.Worker, slot int, branch string) ([]api.Check, error) {

@@ -63,6 +63,8 @@ type Runner struct {
 	Host
 	// Tracer is nil where nothing is traced.
 	Tracer func() *tracer.Tracer
+	// Guard has a step's bug hold only its job. Each goroutine of a step must go through it.
+	Guard bug.Guard
 
 	// The rest of the exported fields are set by features, before any step runs.
 
@@ -109,13 +111,14 @@ type UserFiles interface {
 
 // NewRunner starts nothing.
 func NewRunner(p *project.Project, host Host) *Runner {
-	return &Runner{Project: p, Host: host, Own: map[api.Step]Own{}, workers: map[int]worker.Worker{}, streams: map[int]*stream{}}
+	guard := bug.Guard{Log: p.Logger(), LogFile: p.LogFile()}
+	return &Runner{Project: p, Host: host, Guard: guard, Own: map[api.Step]Own{}, workers: map[int]worker.Worker{}, streams: map[int]*stream{}}
 }
 
 // Run works an assignment's step. However that ends, the job has been sent on when it returns.
 func (sr *Runner) Run(ctx context.Context, a Assignment) {
 	defer sr.ReleaseIfIdle(a.Job)
-	err := sr.guard(a.ID, func() error { return sr.work(ctx, a) })
+	err := sr.Guard.Do(a.ID, func() error { return sr.work(ctx, a) })
 	if err == nil || errors.Is(err, cycle.ErrNotCleared) || errors.Is(err, cycle.ErrStale) {
 		return
 	}
@@ -153,22 +156,11 @@ type Assignment struct {
 	Move *schedule.Move
 }
 
-// guard turns a panic in work into an error, so that one step's bug holds its job and
-// does not end the night. Each goroutine of a step needs a guard of its own.
-func (sr *Runner) guard(job int, work func() error) error {
-	err := bug.Catch(work)
-	if caught, ok := errors.AsType[*bug.Panic](err); ok {
-		sr.Logger().Error("a step panicked", "job", job, "panic", caught.Value, "stack", caught.Stack)
-		return fmt.Errorf("%s; please report it with its stack, which is in %s", caught.Error(), sr.LogFile())
-	}
-	return err
-}
-
 // together does parts of a step at the same time, waits for all of them, and returns the first error.
 func (sr *Runner) together(job int, parts ...func() error) error {
 	var group errgroup.Group
 	for _, part := range parts {
-		group.Go(func() error { return sr.guard(job, part) })
+		group.Go(func() error { return sr.Guard.Do(job, part) })
 	}
 	return group.Wait()
 }
