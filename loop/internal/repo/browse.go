@@ -213,10 +213,16 @@ var notACommand = regexp.MustCompile(`^(include|includeif|user|alias|branch|remo
 
 // Automation reads the user's git settings and hooks as they are now.
 func (r *Repo) Automation(ctx context.Context) (a Automation, err error) {
-	hooks, hooksErr := r.Git().Line(ctx, "rev-parse", "--path-format=absolute", "--git-path", "hooks")
 	s, err := r.Settings(ctx)
-	if err := errors.Join(hooksErr, err); err != nil {
+	if err != nil {
 		return a, err
+	}
+	hooks := fspath.Real(s.HooksDir)
+	if _, set := s.Values["core.hookspath"]; set {
+		// Only git knows all the ways to spell a path there.
+		if hooks, err = r.Git().Line(ctx, "rev-parse", "--path-format=absolute", "--git-path", "hooks"); err != nil {
+			return a, err
+		}
 	}
 	inCheckout := func(file string) {
 		real, _ := filepath.EvalSymlinks(file)

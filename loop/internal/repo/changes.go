@@ -64,6 +64,12 @@ func (r *Repo) Renames(ctx context.Context, from, to string) (map[string]string,
 	if err := git.CheckHashes(from, to); err != nil {
 		return nil, err
 	}
+	changes, err := r.Changes(ctx, from, to)
+	removes := slices.ContainsFunc(changes, func(c FileChange) bool { return c.To == Entry{} })
+	adds := slices.ContainsFunc(changes, func(c FileChange) bool { return c.From == Entry{} })
+	if err == nil && (!removes || !adds) {
+		return map[string]string{}, nil
+	}
 	fields, err := r.withoutIndex().List(ctx, "diff-tree", "-r", "-z", "--name-status", "--find-renames", "--diff-filter=R", from, to, "--")
 	if len(fields)%3 != 0 {
 		return nil, fmt.Errorf("git diff-tree listed no renames: %.100q", fields)

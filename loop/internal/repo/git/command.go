@@ -99,13 +99,28 @@ const GcTries = 4
 // Run returns git's stdout, also when git fails.
 func (g Command) Run(ctx context.Context, args ...string) ([]byte, error) {
 	for tries := 1; ; tries++ {
-		out, err := g.Cmd(ctx, args...).Output()
-		var stderr []byte
-		if exit, ok := errors.AsType[*exec.ExitError](err); ok {
-			stderr = exit.Stderr
-		}
-		if err = Failure(ctx, args[0], stderr, err); tries == GcTries || !Said(err, "unable to create temporary file: No such file") {
+		var stderr complaints
+		cmd := g.Cmd(ctx, args...)
+		cmd.Stderr = &stderr
+		out, err := cmd.Output()
+		if err = Failure(ctx, args[0], stderr.Bytes(), err); tries == GcTries || !Said(err, "unable to create temporary file: No such file") {
 			return out, err
+		}
+	}
+}
+
+// complaints keeps the start and the end of git's stderr. Package exec would too, but takes 32 KiB for it at each start.
+type complaints struct{ bytes.Buffer }
+
+func (c *complaints) ReadFrom(stderr io.Reader) (total int64, err error) {
+	const part = 32 << 10
+	for {
+		n, err := c.Buffer.ReadFrom(io.LimitReader(stderr, part))
+		if total += n; n < part || err != nil {
+			return total, err
+		}
+		if text := c.Bytes(); len(text) > 2*part {
+			c.Truncate(part + copy(text[part:], text[len(text)-part:]))
 		}
 	}
 }

@@ -62,9 +62,34 @@ func TestGitIsStartedSeldom(t *testing.T) {
 	cycle(p, appendLine)
 	Equal(t, started(func() { p.Start() }), []string{"ls-files"})
 	Equal(t, started(func() { appendLine(p.W.Dir); p.Snapshot() }), []string{"add", "write-tree"})
+	Equal(t, started(func() { p.Snapshot() }), []string{"add"})
 	p.Agent(`mkdir cache; touch cache/1 built.log`)
 	tree := p.Snapshot()
 	Equal(t, started(func() { p.Reset(p.MainTip(), tree) }), []string{"ls-files"})
+}
+
+func TestATreeThatGitHasCollectedIsWrittenAgain(t *testing.T) {
+	t.Parallel()
+	p := Simple(t)
+	_, tree := p.Work(`echo x >>a`)
+	Check(t, os.Remove(filepath.Join(p.CommonDir, "objects", tree[:2], tree[2:])))
+	Equal(t, p.Snapshot(), tree)
+	Equal(t, Must(p.Has(t.Context(), tree)), true)
+}
+
+func TestAModeOrANameAloneMakesANewTree(t *testing.T) {
+	t.Parallel()
+	p := Simple(t)
+	_, first := p.Work(`echo x >>a`)
+	seen := []string{first}
+	for _, change := range []string{`chmod +x a`, `mv a a2`, `git update-index --index-version 4; touch built.log; git add -f built.log`} {
+		p.Agent(change)
+		tree := p.Snapshot()
+		if slices.Contains(seen, tree) {
+			t.Errorf("%s: the tree is an earlier one", change)
+		}
+		seen = append(seen, tree)
+	}
 }
 
 func descriptors() int { return len(Must(os.ReadDir("/proc/self/fd"))) }

@@ -108,8 +108,14 @@ func (w *Workspace) checkOut(ctx context.Context, tree string) error {
 	w.staged = ""
 	g := w.git(w.index())
 	_ = os.Remove(w.index() + ".lock")
-	if err := g.Do(ctx, "read-tree", "--reset", "-u", tree); err != nil || w.unchanged(ctx) {
+	if err := g.Do(ctx, "read-tree", "--reset", "-u", tree); err != nil {
 		return err
+	}
+	if w.unchanged(ctx) {
+		if read := w.readIndex(w.index()); read != nil {
+			w.known = knownTree{read.digest, tree}
+		}
+		return nil
 	}
 	if err := g.Do(ctx, "clean", "-ffdq"); err != nil {
 		return err

@@ -30,16 +30,21 @@ func (w *Workspace) followIgnored(ctx context.Context, index string) error {
 	if fileio.Copy(w.Dir, ".git/index", w.state, filepath.Base(borrowed)) != nil || fileio.Same(index, borrowed) {
 		return nil
 	}
+	agents, own := w.readIndex(borrowed), w.readIndex(index)
+	nothingNew := agents.within(own)
+	if nothingNew && len(agents.names) == len(own.names) {
+		return nil
+	}
 	list := []string{"ls-files", "-z", "--cached", "--ignored", "--exclude-standard", "--deduplicate"}
+	g := w.git(index)
+	ours, err := g.List(ctx, list...)
+	if err != nil || nothingNew && len(ours) == 0 {
+		return err
+	}
 	theirs, err := w.git(borrowed).List(ctx, list...)
 	if err != nil {
 		// An index that we cannot read has no say.
 		return ctx.Err()
-	}
-	g := w.git(index)
-	ours, err := g.List(ctx, list...)
-	if err != nil {
-		return err
 	}
 	if dropped := repo.Without(ours, theirs); len(dropped) > 0 {
 		if err := g.Paths(dropped).Do(ctx, "update-index", "--force-remove", "-z", "--stdin"); err != nil {
@@ -69,7 +74,23 @@ func (w *Workspace) stage(ctx context.Context, index string) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	return w.git(index).Line(ctx, "write-tree")
+	return w.writeTree(ctx, index)
+}
+
+// writeTree asks git, unless the index has the very entries of the last tree that git wrote or read.
+func (w *Workspace) writeTree(ctx context.Context, index string) (string, error) {
+	now := w.readIndex(index)
+	if now != nil && now.digest == w.known.entries {
+		// git may have collected the tree since.
+		if has, _ := w.repo.Has(ctx, w.known.tree); has {
+			return w.known.tree, nil
+		}
+	}
+	tree, err := w.git(index).Line(ctx, "write-tree")
+	if err == nil && now != nil {
+		w.known = knownTree{now.digest, tree}
+	}
+	return tree, err
 }
 
 func (w *Workspace) addAll(ctx context.Context, index string) error {

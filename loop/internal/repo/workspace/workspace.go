@@ -38,6 +38,7 @@ type Workspace struct {
 	settings *git.Settings
 	// staged is the tree that our index holds, or "" if that is not known.
 	staged string
+	known  knownTree
 	refs   listedRefs
 	// stashed has the blobs of secrets in each of the user's stashes.
 	stashed map[string][]string
