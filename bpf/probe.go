@@ -69,6 +69,8 @@ func (p *Probe) mmap(fd, offset, size, protection int) ([]byte, error) {
 	memory, err := unix.Mmap(fd, int64(offset), size, protection, unix.MAP_SHARED)
 	if err == nil {
 		p.mappings = append(p.mappings, memory)
+		// A fork would otherwise copy the entry of each page, only for its exec to drop them.
+		_ = unix.Madvise(memory, unix.MADV_DONTFORK)
 	}
 	return memory, err
 }

@@ -33,6 +33,8 @@ func TestMain(m *testing.M) {
 		exitOn(err)
 	case "command":
 		exitOn(Command(context.Background(), ".", "sh", "-c", os.Args[1]).Run())
+	case "mount":
+		exitOn(mountBesideSpare(os.Args[1]))
 	case "remove":
 		exitOn(syscall.Setuid(nobody))
 		exitOn(RemoveAll(os.Args[1]))

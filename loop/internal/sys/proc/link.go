@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
-	"path/filepath"
 	"syscall"
 	"time"
 
@@ -38,7 +37,22 @@ func socketPair() (ours, theirs *os.File, err error) {
 	return os.NewFile(uintptr(pair[0]), "keeper"), os.NewFile(uintptr(pair[1]), "supervisor"), nil
 }
 
+// dial starts a keeper, and waits until it is ready.
 func dial(stateFile string, attributes *syscall.SysProcAttr) (*link, error) {
+	l, err := startKeeper(stateFile, attributes)
+	if err == nil && !l.ready() {
+		return nil, errors.New("it ended at once")
+	}
+	return l, err
+}
+
+// ready waits for a keeper's first message.
+func (l *link) ready() bool {
+	_, ok := l.await()
+	return ok
+}
+
+func startKeeper(stateFile string, attributes *syscall.SysProcAttr) (*link, error) {
 	ours, theirs, err := socketPair()
 	if err != nil {
 		return nil, err
@@ -61,9 +75,6 @@ func dial(stateFile string, attributes *syscall.SysProcAttr) (*link, error) {
 			l.err = l.mark.sweep()
 		}
 	}()
-	if _, ok := l.await(); !ok {
-		return nil, errors.New("it ended at once")
-	}
 	return l, nil
 }
 
@@ -76,9 +87,6 @@ func (l *link) launch(socket *os.File, stateFile string, attributes *syscall.Sys
 		SysProcAttr: attributes,
 	}
 	if stateFile != "" {
-		if err := os.MkdirAll(filepath.Dir(stateFile), 0o700); err != nil {
-			return nil, err
-		}
 		lock, err := claim(stateFile, l.mark)
 		if err != nil {
 			return nil, err

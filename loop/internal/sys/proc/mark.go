@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"os"
+	"path/filepath"
 	"slices"
 	"strconv"
 	"syscall"
@@ -148,10 +149,13 @@ func Reap(stateFile string) error {
 	if err := reap(file); err != nil {
 		return err
 	}
+	if err := file.Truncate(0); err != nil {
+		return err
+	}
 	return unix.Flock(int(file.Fd()), unix.LOCK_UN)
 }
 
-// reap leaves the file empty and locked.
+// reap leaves the file locked.
 func reap(file *os.File) error {
 	lock := func(wait time.Duration) error {
 		ctx, cancel := context.WithTimeout(context.Background(), wait)
@@ -160,7 +164,7 @@ func reap(file *os.File) error {
 	}
 	// A keeper that needs longer is stuck, and goes with the sweep.
 	_ = lock(grace)
-	// A torn file means that no keeper was started, or that the machine went down.
+	// A torn or blank file means that no keeper was started, that it left nothing, or that the machine went down.
 	var old state
 	if json.NewDecoder(file).Decode(&old) == nil && old.Version > stateVersion {
 		return fmt.Errorf("%s is from a newer taskwarden: use that version", file.Name())
@@ -170,21 +174,22 @@ func reap(file *os.File) error {
 			return err
 		}
 	}
-	if err := lock(patience); err != nil {
-		return err
-	}
-	return file.Truncate(0)
+	return lock(patience)
 }
 
 // claim reaps a state file and records a new mark in it. It returns the file locked.
 func claim(stateFile string, m mark) (*os.File, error) {
+	if err := os.MkdirAll(filepath.Dir(stateFile), 0o700); err != nil {
+		return nil, err
+	}
 	file, err := os.OpenFile(stateFile, os.O_CREATE|os.O_RDWR, 0o600)
 	if err != nil {
 		return nil, err
 	}
 	if err = reap(file); err == nil {
 		data, _ := json.Marshal(state{stateVersion, m})
-		_, err = file.WriteAt(append(data, '\n'), 0)
+		// It is padded, as ext4 writes a file to the disk that is truncated and filled again.
+		_, err = file.WriteAt(fmt.Appendf(nil, "%-*s\n", keeper.StateSize-1, data), 0)
 	}
 	if err != nil {
 		file.Close()

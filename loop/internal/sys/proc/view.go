@@ -19,6 +19,8 @@ type View struct {
 	Mounts []keeper.Mount
 	// SharesNetwork leaves the machine's network in reach.
 	SharesNetwork bool
+	// Spare may be nil. All views that have the same one must agree in SharesNetwork.
+	Spare *Spare
 }
 
 // builders are the capabilities that building a view takes. They count only
@@ -75,12 +77,19 @@ func (k *Keeper) Enter(view View) (err error) {
 		return err
 	}
 	defer theirs.Close()
-	if k.link, err = dial(k.options.StateFile, view.attributes()); err != nil {
-		ours.Close()
-		return fmt.Errorf("make the namespaces: %w", err)
+	if k.link = view.Spare.take(); k.link == nil {
+		if k.link, err = dial("", view.attributes()); err != nil {
+			ours.Close()
+			return fmt.Errorf("make the namespaces: %w", err)
+		}
 	}
 	k.sockets = ours
-	k.link.send(keeper.Message{Verb: keeper.Enter, Fields: keeper.ViewFields(view.Stage, view.Mounts), Files: []int{int(theirs.Fd())}})
+	if err := k.sendView(view, theirs); err != nil {
+		k.closed = true
+		return err
+	}
+	// The next keeper starts while this one mounts.
+	view.Spare.refill(view.attributes())
 	reply, ok := k.link.await()
 	if !ok {
 		return k.link.lost()
@@ -90,6 +99,28 @@ func (k *Keeper) Enter(view View) (err error) {
 		return &MountError{view.Mounts[reply.Number(1)], syscall.Errno(reply.Number(0))}
 	}
 	return nil
+}
+
+// sendView also hands the keeper the lock on its state file.
+func (k *Keeper) sendView(view View, sockets *os.File) error {
+	files := []int{int(sockets.Fd())}
+	if k.options.StateFile != "" {
+		lock, err := claim(k.options.StateFile, k.link.mark)
+		if err != nil {
+			return err
+		}
+		defer lock.Close()
+		files = append(files, int(lock.Fd()))
+	}
+	k.link.send(keeper.Message{Verb: keeper.Enter, Fields: keeper.ViewFields(view.Stage, view.Mounts), Files: files})
+	return nil
+}
+
+// Vacant reports whether the keeper is alone in a view: what it last ran has ended, and all that this started.
+func (k *Keeper) Vacant() bool {
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	return k.sockets != nil && k.current != nil && k.current.ended() && k.current.exit.Err == nil
 }
 
 // MountError is a step of a view that the kernel refused.

@@ -32,6 +32,9 @@ type Site struct {
 	// dir holds the skeleton and each phase's layers, and is locked while they are in use.
 	dir      *os.File
 	clearing sync.WaitGroup
+	spare    proc.Spare
+	// mountPoints has, for each list of folders that phases mount, a func that returns the layer which holds them.
+	mountPoints sync.Map
 	// inAgentFolders has, for each folder of an agent's settings, what stands in for its files.
 	inAgentFolders sync.Map
 }
@@ -171,14 +174,18 @@ func (b *Box) CloseInto(layer string) (err error) {
 		b.fence.Close()
 	}
 	b.ruleset.Close()
-	if err = errors.Join(err, b.keeper.Close()); b.view == nil {
+	// The kernel takes its time over a view's end, which only a layer that is kept has to wait for.
+	if layer != "" || !b.keeper.Vacant() {
+		err = errors.Join(err, b.keeper.Close())
+	}
+	if b.view == nil {
 		return err
 	}
 	b.reportWrites()
 	if layer != "" && err == nil {
 		err = b.keep(layer)
 	}
-	b.view.remove(b.site)
+	b.removeView()
 	return err
 }
 

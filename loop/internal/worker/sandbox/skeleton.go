@@ -9,6 +9,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync"
 	"syscall"
 
 	"golang.org/x/sys/unix"
@@ -24,6 +25,32 @@ import (
 // holds the mount points, the links, the stand-ins, and a whiteout over what is hidden.
 
 func (s *Site) skeleton(path string) string { return filepath.Join(s.dir.Name(), "skeleton", path) }
+
+// stage is where each view is put together, in its own namespace.
+func (s *Site) stage() string { return filepath.Join(s.dir.Name(), "stage") }
+
+// mountPoints returns a layer with the empty folders on which the phase's own are mounted, or "".
+// Without it they are made anew in each view, and are among what its phase has written.
+func (b *Box) mountPoints() string {
+	s := b.site
+	paths := []string{s.InView(b.phase.Temp)}
+	for _, lent := range b.phase.Binds {
+		if fspath.IsFolder(lent.Source) {
+			paths = append(paths, s.InView(lent.Path))
+		}
+	}
+	made, _ := s.mountPoints.LoadOrStore(strings.Join(paths, "\x00"), sync.OnceValue(func() string {
+		layer, err := os.MkdirTemp(s.dir.Name(), "points")
+		if err != nil {
+			return ""
+		}
+		for _, path := range paths {
+			_ = os.MkdirAll(filepath.Join(layer, path), 0o755) // The keeper makes what is missing.
+		}
+		return layer
+	}))
+	return made.(func() string)()
+}
 
 // devices are all that a view has of /dev, besides its own terminals.
 var devices = fspath.Roots{"/dev/null", "/dev/zero", "/dev/full", "/dev/random", "/dev/urandom", "/dev/tty"}
@@ -51,6 +78,7 @@ func (s *Site) makeSkeleton() (err error) {
 	if !s.Settings.Private() {
 		return err
 	}
+	err = errors.Join(err, os.Mkdir(s.stage(), 0o755))
 	for _, path := range slices.Concat(s.System, s.Shown, devices, s.Read, s.Write, s.Sockets) {
 		if mode, found := fspath.ModeOf(path); mode.IsDir() {
 			folder(path)
@@ -161,6 +189,7 @@ func (s *Site) Close() error {
 	if s.dir == nil {
 		return nil
 	}
+	s.spare.Close()
 	s.clearing.Wait()
 	defer s.dir.Close()
 	return proc.RemoveAll(s.dir.Name())

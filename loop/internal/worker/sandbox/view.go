@@ -54,11 +54,11 @@ func (b *Box) enterView(env environ.List) (_ environ.List, err error) {
 		b.Dir = fspath.Resolve(b.phase.Workspace)
 		v.add(keeper.Mirror, b.Dir, s.Checkout)
 	}
-	open, stage := s.Settings.Network.Open(), v.folder("stage")
+	open := s.Settings.Network.Open()
 	if v.err != nil {
 		return nil, v.err
 	}
-	if err := b.keeper.Enter(proc.View{Stage: stage, Mounts: v.mounts, SharesNetwork: open}); err != nil {
+	if err := b.keeper.Enter(proc.View{Stage: s.stage(), Mounts: v.mounts, SharesNetwork: open, Spare: &s.spare}); err != nil {
 		return nil, fmt.Errorf("make the sandbox: %w", err)
 	}
 	if v.root, err = b.keeper.Root(); err != nil {
@@ -124,7 +124,7 @@ func (b *Box) mountSite() {
 	stack := func(path string) []string {
 		return []string{layers.Installed.holding(path), s.skeleton(path), layers.Warm.holding(path)}
 	}
-	v.overlay("/", stack("/")...)
+	v.overlay("/", append(stack("/"), b.mountPoints())...)
 	for _, path := range s.System {
 		v.bind(keeper.BindReadOnly, path, path)
 	}
@@ -247,8 +247,9 @@ func (b *Box) Emptied() (names []string) {
 	return names
 }
 
-// remove clears the view away. Its layers go in the background, as they may be large.
-func (v *view) remove(s *Site) {
+// removeView clears the view away. Its layers go in the background, as they may be large.
+func (b *Box) removeView() {
+	v := b.view
 	if v.root != nil {
 		v.root.Close()
 	}
@@ -257,7 +258,10 @@ func (v *view) remove(s *Site) {
 			_ = os.Remove(point) // A folder on the way may hold work by now.
 		}
 	}
-	s.clearing.Go(func() { _ = proc.RemoveAll(v.dir) })
+	b.site.clearing.Go(func() {
+		_ = b.keeper.Close() // It is closed already, or alone in the view.
+		_ = proc.RemoveAll(v.dir)
+	})
 }
 
 // desktop are the variables that lead to the user's screen, terminals and session.

@@ -22,6 +22,10 @@ const Name = "tw-keeper"
 // socketFD leads to the supervisor. The next descriptor may hold a state file's lock.
 const socketFD = 3
 
+// StateSize is the length of a state file. The keeper of a view blanks it once nothing else
+// lives there, which spares the next one a search through all processes.
+const StateSize = 64
+
 const prSetChildSubreaper = 36
 
 // patience bounds the wait for killed processes, which a dead disk can hold up.
@@ -42,7 +46,13 @@ func init() {
 	_ = os.WriteFile("/proc/self/comm", []byte(Name), 0)
 	k := keeper{socket: os.NewFile(socketFD, "supervisor"), deaths: make(chan os.Signal, 1)}
 	k.serve()
-	k.endTree()
+	if k.endTree() == 0 && k.state != 0 {
+		blank := make([]byte, StateSize)
+		for i := range blank {
+			blank[i] = ' '
+		}
+		_, _ = syscall.Pwrite(k.state, blank, 0)
+	}
 	syscall.Exit(0)
 }
 
@@ -55,6 +65,8 @@ type keeper struct {
 	main   int
 	status syscall.WaitStatus
 	inView bool
+	// state is the descriptor of a view's state file, or 0.
+	state int
 }
 
 func (k *keeper) serve() {
@@ -103,7 +115,9 @@ func (k *keeper) obey(m Message) {
 			k.reply(Failed, errnoOf(err), failed)
 			return
 		}
-		k.inView = true
+		if k.inView = true; len(m.Files) > 1 {
+			k.state = m.Files[1]
+		}
 		go lendSockets(os.NewFile(uintptr(m.Files[0]), "sockets"))
 		k.reply(Ready)
 	case m.Verb == Run:

@@ -20,8 +20,8 @@ const (
 	// Terminate sends SIGTERM to the main process, and Kill SIGKILL.
 	Terminate
 	Kill
-	// Enter's fields come from ViewFields. Its file is a line for Socket requests. It
-	// is answered by Ready, or by Failed with the index of a mount after the errno.
+	// Enter's fields come from ViewFields. Its files are a line for Socket requests and perhaps
+	// a locked state file. It is answered by Ready, or by Failed with the index of a mount after the errno.
 	Enter
 	// Socket holds the arguments of socket(2), and its answer the new file.
 	Socket
