@@ -6,6 +6,7 @@ import (
 	"path"
 	"slices"
 	"strings"
+	"sync"
 
 	"taskwarden/loop/internal/sys/lazy"
 
@@ -43,10 +44,14 @@ func parseShell(text string) (*syntax.File, error) {
 	return syntax.NewParser().Parse(strings.NewReader(text), "")
 }
 
+var printers = sync.Pool{New: func() any { return syntax.NewPrinter(syntax.Minify(true)) }}
+
 // printShell leaves out comments and layout.
 func printShell(node syntax.Node) string {
+	printer := printers.Get().(*syntax.Printer)
+	defer printers.Put(printer)
 	var text strings.Builder
-	_ = syntax.NewPrinter(syntax.Minify(true)).Print(&text, node)
+	_ = printer.Print(&text, node)
 	return text.String()
 }
 

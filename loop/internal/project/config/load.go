@@ -11,6 +11,7 @@ import (
 	"reflect"
 	"slices"
 	"strings"
+	"sync"
 	"syscall"
 
 	"github.com/pelletier/go-toml/v2"
@@ -131,24 +132,33 @@ func (c *Config) lay(content []byte) error {
 
 // fields has every setting by its full key, in lower case.
 func (c *Config) fields() map[string]reflect.Value {
-	fields := map[string]reflect.Value{}
-	var walk func(table reflect.Value, prefix string)
-	walk = func(table reflect.Value, prefix string) {
-		for field, value := range table.Fields() {
-			switch key := strings.ToLower(field.Tag.Get("toml")); {
+	fields := make(map[string]reflect.Value, len(fieldPaths()))
+	for key, path := range fieldPaths() {
+		fields[key] = reflect.ValueOf(c).Elem().FieldByIndex(path)
+	}
+	return fields
+}
+
+// fieldPaths says where in a Config each setting lies.
+var fieldPaths = sync.OnceValue(func() map[string][]int {
+	paths := map[string][]int{}
+	var walk func(table reflect.Type, prefix string, above []int)
+	walk = func(table reflect.Type, prefix string, above []int) {
+		for field := range table.Fields() {
+			switch key, path := strings.ToLower(field.Tag.Get("toml")), slices.Concat(above, field.Index); {
 			case field.Anonymous:
-				walk(value, prefix)
+				walk(field.Type, prefix, path)
 			case key == "-" || !field.IsExported():
-			case value.Kind() == reflect.Struct && field.Type != reflect.TypeFor[Duration]():
-				walk(value, prefix+key+".")
+			case field.Type.Kind() == reflect.Struct && field.Type != reflect.TypeFor[Duration]():
+				walk(field.Type, prefix+key+".", path)
 			default:
-				fields[prefix+key] = value
+				paths[prefix+key] = path
 			}
 		}
 	}
-	walk(reflect.ValueOf(c).Elem(), "")
-	return fields
-}
+	walk(reflect.TypeFor[Config](), "", nil)
+	return paths
+})
 
 // maxKeys bounds a file's keys and tables. The decoder takes quadratic time over those that it does not know.
 const maxKeys = 4000

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"io/fs"
 	"os"
+	"path"
 	"slices"
 	"strings"
 	"time"
@@ -97,9 +98,9 @@ func (p *phase) collect(files []worker.File, patterns []string, since time.Time)
 	for _, file := range files {
 		room -= int64(len(file.Text))
 	}
+	listed := listings{root.FS(), map[string][]fs.DirEntry{}}
 	for _, pattern := range patterns {
-		names, _ := fs.Glob(root.FS(), pattern)
-		for _, name := range names {
+		for _, name := range listed.glob(".", pattern) {
 			// Files are stamped by a coarser clock.
 			info, err := root.Lstat(name)
 			if err != nil || !info.Mode().IsRegular() || info.Size() > room || info.ModTime().Before(since.Add(-20*time.Millisecond)) {
@@ -112,4 +113,35 @@ func (p *phase) collect(files []worker.File, patterns []string, since time.Time)
 		}
 	}
 	return files
+}
+
+// listings reads each folder once, however many patterns lead through it.
+type listings struct {
+	files   fs.FS
+	folders map[string][]fs.DirEntry
+}
+
+// glob returns the paths in dir that match a pattern of path.Match.
+func (l listings) glob(dir, pattern string) (names []string) {
+	entries, known := l.folders[dir]
+	if !known {
+		entries, _ = fs.ReadDir(l.files, dir)
+		l.folders[dir] = entries
+	}
+	first, rest, deeper := strings.Cut(pattern, "/")
+	for _, entry := range entries {
+		switch matches, _ := path.Match(first, entry.Name()); {
+		case matches && !deeper:
+			names = append(names, path.Join(dir, entry.Name()))
+		case matches && (entry.IsDir() || entry.Type() == fs.ModeSymlink && l.isFolder(path.Join(dir, entry.Name()))):
+			names = append(names, l.glob(path.Join(dir, entry.Name()), rest)...)
+		}
+	}
+	return names
+}
+
+// isFolder keeps a link to a named pipe from being opened, which would block.
+func (l listings) isFolder(name string) bool {
+	info, err := fs.Stat(l.files, name)
+	return err == nil && info.IsDir()
 }
