@@ -79,9 +79,10 @@ func newPlay(t *testing.T, w words) *play {
 	}
 	b := &bench{t: t, policy: policy, state: stored.NewState(), task: taskw.Task{UUID: "u", Description: "Work", Tags: w.list("tags")}, now: time.Unix(1e9, 0).UTC()}
 	open := Open{Kind: api.JobKind(cmp.Or(w.of("kind"), string(api.KindChange))), Task: &b.task}
+	open.Background.Dependencies = make([]stored.Dependency, w.number("needs", 0))
 	switch open.Kind {
 	case api.KindRevert:
-		open.Task, open.Undoes = nil, &stored.Undoing{Task: "u"}
+		open.Task, open.Undoes = nil, &stored.Undoing{Task: "u", Reason: w.of("because")}
 	case api.KindPlan, api.KindSweep:
 		open.Task = nil
 	}
@@ -128,6 +129,7 @@ func (p *play) effects(facts []stored.Fact, refusal error) (seen []string) {
 			say("adds %s%s", f.Owed.Change.UUID, strings.Join(append([]string{""}, f.Owed.Change.Create.Tags...), " +"))
 		case f.Owed != nil:
 			say("owes %s%s", f.Owed.Change.Move, strings.Join(append([]string{""}, f.Owed.Change.AddTags...), " +"))
+			say("depends on %s", strings.Join(f.Owed.Change.AddDepends, "+"))
 			say("annotates %s", strings.ReplaceAll(strings.Join(f.Owed.Change.Annotate, "; annotates "), taskw.OwnPrefix, ""))
 		case f.Limited != nil:
 			say("limited for %s", f.Limited.Until.Sub(p.now))
@@ -137,6 +139,8 @@ func (p *play) effects(facts []stored.Fact, refusal error) (seen []string) {
 			say("%s: %s", f.Closed.Outcome, f.Closed.Why)
 		case f.Ended != nil:
 			say("ended %s: %s", map[bool]string{true: "badly", false: "well"}[f.Ended.Failed], f.Ended.Result)
+		case f.Summed != nil:
+			say("sums up %s", f.Summed.Notes)
 		case f.Correction != "":
 			say("corrects")
 		}
@@ -145,6 +149,10 @@ func (p *play) effects(facts []stored.Fact, refusal error) (seen []string) {
 	if j := p.job(); j != nil {
 		say("tree %s; base %s; commit %s; notes %s; session %s; messages %d; open %d; lands %v; dirty %v; behind %v; decisions %d",
 			j.Tree, j.Base, j.Commit, j.Notes, j.Session.ID, len(j.Messages), len(j.Unanswered()), j.Landing, j.Dirty, j.Behind, len(p.state.MemoryOf(j).Decisions))
+		say("findings %d; needs %d; worked %s", len(j.Findings), len(j.Background.Dependencies), j.Worked())
+		if j.Pull != nil {
+			say("pull %s", j.Pull.State)
+		}
 		if j.NotBefore.After(p.now) {
 			say("waits %s", j.NotBefore.Sub(p.now))
 		}
@@ -175,7 +183,7 @@ func (p *play) event(w words) Event {
 		return p.ran(w)
 	case "green", "red":
 		p.do(Begin{})
-		check := api.Check{Command: "test", Passed: w[0] == "green", Excerpt: w.of("says")}
+		check := api.Check{Command: "test", Passed: w[0] == "green", Excerpt: w.of("says"), Flaky: w.has("flaky")}
 		return ChecksRan{List: p.policy.Checks, Checked: stored.Checked{Checks: []api.Check{check}}, Found: stored.Found{Traced: j.Traced, Diffed: findings(w)}, Restored: true}
 	case "rewrite":
 		return Rewritten{Order: j.Order(), Command: "fmt", From: cmp.Or(w.of("from"), j.Tree), To: arg}
@@ -192,9 +200,11 @@ func (p *play) event(w words) Event {
 	case "landed":
 		return Completed{Commit: j.Commit, Branch: "main"}
 	case "offer":
-		return Offering{Branch: "own", Commit: "of " + j.Tree, Base: j.Base, Tree: j.Tree}
+		return Offering{Branch: "own", Commit: "of " + j.Tree, Base: cmp.Or(w.of("base"), j.Base), Tree: cmp.Or(w.of("tree"), j.Tree)}
+	case "shown":
+		return Shown{URL: arg, State: w.of("state")}
 	case "returned":
-		returned := Returned{Order: j.Order(), Behind: w.has("behind")}
+		returned := Returned{Order: j.Order(), Behind: w.has("behind"), Unsent: w.has("unsent")}
 		if w.has("comment") {
 			returned.Comments = []api.Comment{{Number: len(j.Comments) + 1, From: "mate", Tree: j.Tree, Severity: api.Major}}
 		}
@@ -210,7 +220,12 @@ func (p *play) event(w words) Event {
 	case "begin":
 		return Begin{}
 	case "kill":
+		if w.has("at-once") {
+			return Cut{Why: "killed", At: j.Span().Start}
+		}
 		return Cut{Why: "killed"}
+	case "seen":
+		return Seen{Traced: findings(w)}
 	case "follow-up":
 		return FollowUp{Task: taskw.Task{UUID: "more"}, Limit: w.number("limit", 2)}
 	case "note":
@@ -258,6 +273,17 @@ func (p *play) fromOutside(w words) Event {
 	case "checks":
 		p.policy.Checks = arg
 		return Owe{}
+	case "streak":
+		return SetStreak{Count: w.number("count", 0), Failure: "alike"}
+	case "max":
+		p.policy.MaxReviews = w.number("reviews", 0)
+		return Owe{}
+	case "revise":
+		revised := Revised{Subject: p.shown}
+		for _, id := range w.list("to") {
+			revised.Tasks = append(revised.Tasks, taskw.Task{UUID: id})
+		}
+		return revised
 	case "look":
 		return Reconsider{}
 	}
@@ -276,6 +302,11 @@ func (p *play) ran(w words) Ran {
 	for _, id := range w.list("proposes") {
 		r.Report.Proposal = append(r.Report.Proposal, taskw.Task{UUID: id})
 	}
+	for _, id := range w.list("adds") {
+		r.Report.Changes = append(r.Report.Changes, taskw.Change{UUID: id, Create: &taskw.Task{UUID: id}})
+	}
+	// These came while the agent ran, so its prompt lacked them.
+	r.Comments -= w.number("late", 0)
 	switch w[0] {
 	case "write":
 		r.Tree = w[1]
@@ -290,8 +321,9 @@ func (p *play) ran(w words) Ran {
 			r.ResetAt = p.now.Add(time.Second + reset)
 		}
 	case "approves", "objects":
-		for _, severity := range w[1:] {
-			r.Report.Comments = append(r.Report.Comments, api.Comment{Severity: api.Severity(severity), Text: "hm"})
+		for _, comment := range w[1:] {
+			severity, file, _ := strings.Cut(comment, "@")
+			r.Report.Comments = append(r.Report.Comments, api.Comment{Severity: api.Severity(severity), File: file, Text: "hm"})
 		}
 	}
 	return r

@@ -7,6 +7,7 @@ import (
 
 	"taskwarden/loop/api"
 	"taskwarden/loop/internal/cycle"
+	"taskwarden/taskw"
 )
 
 func TestWhatASignalAnswers(t *testing.T) {
@@ -112,5 +113,89 @@ func (s *simulation) expect(line, want string) {
 	s.t.Helper()
 	if s.do(line); s.where() != want {
 		s.fail("want %s", want)
+	}
+}
+
+func TestWhichJobsARunHasInHand(t *testing.T) {
+	s := simulate(t, api.RunOptions{RedBase: true}, "a", "b+gate", "q+directive+question")
+	s.expect("begin", "q:answer a:implement")
+	works := func(task string) bool { return s.run.Works(s.world.Board, s.world.State.JobFor(task)) }
+	if !works("a") || works("b") || !works("q") {
+		t.Errorf("it works a: %t, b: %t, q: %t", works("a"), works("b"), works("q"))
+	}
+	if s.run.Selection.Keys = []string{"a"}; works("q") {
+		t.Error("it works a question that it was not asked to")
+	}
+	if s.do("drop a"); !s.run.Skips("a") || s.run.Skips("b") {
+		t.Error("only the dropped task is to be skipped")
+	}
+}
+
+func TestReviewersTakeTurns(t *testing.T) {
+	s := simulate(t, api.RunOptions{RedBase: true}, "a")
+	s.world.Cast.Reviewers, s.policy.MinReviews = [][]string{{"second"}, {"first"}}, 2
+	s.expect("begin", "a:implement")
+	s.expect("done a", "a:checks")
+	s.expect("done a", "a:review(second)")
+	s.expect("done a", "a:review")
+}
+
+func TestAFailedCommandNeedsAPerson(t *testing.T) {
+	for passed, want := range map[bool]string{true: "exit 0", false: "exit 3"} {
+		s := simulate(t, api.RunOptions{}, "a")
+		s.world.Board.Task("a").Run = "make"
+		s.expect("begin", "a:command")
+		job := s.world.State.JobFor("a")
+		delete(s.world.Busy, job.ID)
+		s.decide(job.ID, cycle.CommandRan{Passed: passed})
+		if s.settle(); !strings.HasPrefix(s.where(), want) {
+			t.Errorf("passed %t: %s", passed, s.where())
+		}
+	}
+}
+
+func TestABaseThatBreaksUnderAJobEndsTheRunAtOnce(t *testing.T) {
+	s := simulate(t, api.RunOptions{RedBase: true}, "a")
+	s.do("begin")
+	s.run.Hear(Blocked{{Command: "test"}})
+	if s.settle(); !strings.HasSuffix(s.where(), "--red-base to go on anyway") {
+		t.Error(s.where())
+	}
+}
+
+func TestOnlyAChangeStacksOnAPullRequest(t *testing.T) {
+	s := simulate(t, api.RunOptions{RedBase: true}, "a", "b", "c")
+	s.world.Board.Task("b").Depends, s.world.Board.Task("c").Depends, s.world.Board.Task("c").Run = []string{"a"}, []string{"a"}, "deploy"
+	s.expect("begin", "a:implement")
+	s.expect("offer a", "b:implement")
+	s.expect("offer b", "exit 0: nothing more is ready: 0 done, 2 pull requests waiting, 1 blocked (c needs a)")
+}
+
+func TestATaskWhoseDependencyWasDeletedIsHeldAndNotAlsoBlocked(t *testing.T) {
+	s := simulate(t, api.RunOptions{}, "a", "b")
+	s.world.Board.Task("a").Depends = []string{"b"}
+	s.world.Board.Apply(taskw.Change{UUID: "b", Move: taskw.Delete})
+	s.expect("begin", "exit 3: nothing more is ready: 0 done, 1 held for you (see `taskwarden status`)")
+}
+
+func TestOnlyWorkThatHasNotBegunWaitsForItsTime(t *testing.T) {
+	s := simulate(t, api.RunOptions{RedBase: true, Attended: true}, "a+gate", "b")
+	s.expect("begin", "b:implement")
+	s.do("crash b")
+	s.world.Board.Task("a").Wait, s.world.Board.Task("b").Wait = now.Add(time.Hour), now.Add(time.Hour)
+	s.expect("approve a", "[running: waiting for you]")
+	s.decide(s.world.State.JobFor("b").ID, cycle.Decided{Decision: api.Decision{Action: api.Retry}})
+	s.expect("begin", "b:implement")
+}
+
+func TestTheQueueIsReadAgainAfterEachTaskThatALastLookFound(t *testing.T) {
+	s := simulate(t, api.RunOptions{RedBase: true})
+	s.run.Plan(s.world)
+	s.world.Board = floorOf(taskw.Task{UUID: "a"}).Board
+	s.expect("begin", "a:implement")
+	job := s.world.State.JobFor("a")
+	s.endStep(job, cycle.Failed, 0)
+	if !s.run.Plan(s.world).LookAgain {
+		t.Error("the run ends without a look")
 	}
 }
