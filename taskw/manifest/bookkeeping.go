@@ -12,8 +12,8 @@ import (
 	"time"
 
 	"taskwarden/taskw"
-	"taskwarden/taskw/internal/jsonedit"
 	"taskwarden/taskw/internal/watch"
+	"taskwarden/taskw/jsonedit"
 )
 
 // Checkout is the git checkout that holds a manifest.

@@ -9,7 +9,7 @@ import (
 	"strings"
 	"unicode/utf8"
 
-	"taskwarden/taskw/internal/jsonedit"
+	"taskwarden/taskw/jsonedit"
 	"taskwarden/taskw/textfile"
 )
 

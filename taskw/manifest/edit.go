@@ -9,7 +9,7 @@ import (
 	"time"
 
 	"taskwarden/taskw"
-	"taskwarden/taskw/internal/jsonedit"
+	"taskwarden/taskw/jsonedit"
 )
 
 // newEntry writes a task that Change.ApplyTo has created.

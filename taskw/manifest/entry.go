@@ -7,7 +7,7 @@ import (
 	"time"
 
 	"taskwarden/taskw"
-	"taskwarden/taskw/internal/jsonedit"
+	"taskwarden/taskw/jsonedit"
 )
 
 // The statuses of an entry.

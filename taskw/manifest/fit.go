@@ -9,7 +9,7 @@ import (
 	"strings"
 
 	"taskwarden/taskw"
-	"taskwarden/taskw/internal/jsonedit"
+	"taskwarden/taskw/jsonedit"
 )
 
 // concession is another way to write an entry, which says the same.

@@ -11,7 +11,7 @@ import (
 	"strings"
 	"unicode"
 
-	"taskwarden/taskw/internal/jsonedit"
+	"taskwarden/taskw/jsonedit"
 )
 
 // NewID returns the description's first words and a random ending, which keeps the id apart

@@ -12,7 +12,7 @@ import (
 	"strings"
 
 	"taskwarden/taskw"
-	"taskwarden/taskw/internal/jsonedit"
+	"taskwarden/taskw/jsonedit"
 )
 
 const journalVersion = 1

@@ -14,7 +14,7 @@ import (
 	"strings"
 	"time"
 
-	"taskwarden/taskw/internal/jsonedit"
+	"taskwarden/taskw/jsonedit"
 	"taskwarden/taskw/textfile"
 )
 

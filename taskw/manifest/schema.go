@@ -11,8 +11,8 @@ import (
 
 	"github.com/google/jsonschema-go/jsonschema"
 
-	"taskwarden/taskw/internal/jsonedit"
 	"taskwarden/taskw/internal/watch"
+	"taskwarden/taskw/jsonedit"
 	"taskwarden/taskw/textfile"
 )
 

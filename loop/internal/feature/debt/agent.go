@@ -9,19 +9,20 @@ import (
 	"strings"
 
 	"taskwarden/loop/internal/project/config"
+	"taskwarden/taskw/jsonedit"
 
 	"taskwarden/loop/api"
 )
 
-// Scope tells the sweep's agent what to look for.
-const Scope = "Look for security holes, weak or missing types, needless complexity, and outdated, unused or risky dependencies. " +
+// sweepGoal tells the sweep's agent what to look for.
+const sweepGoal = "Look for security holes, weak or missing types, needless complexity, and outdated, unused or risky dependencies. " +
 	"TODO and FIXME comments and the linters' findings are collected already.\n\n" +
 	"Check each known item that has a DEBT id against the code. If one has been fixed, put its id in `resolved`."
 
 // Known lists what the agent need not report: first the items that it is to
 // check, then the scanners' findings. landed says whether a task's fix is on the branch.
 func (s *Scan) Known(m *Manifest, landed func(task string) bool) (known []string) {
-	describe := func(it *Item) string { return strings.TrimSpace(Place(it.DebtItem) + " " + it.Title) }
+	describe := func(it *Item) string { return strings.TrimSpace(placeOf(it.DebtItem) + " " + it.Title) }
 	for _, it := range m.Open() {
 		if !s.scanned(it) && !s.gone(it, landed) {
 			it := *it
@@ -49,7 +50,7 @@ var (
 // Reported takes the agent's block. After an error, nothing of it is taken.
 func (s *Scan) Reported(block []byte) error {
 	var body struct {
-		Items    *[]object
+		Items    *[]json.RawMessage
 		Resolved []string
 	}
 	if err := json.Unmarshal(block, &body); err != nil || body.Items == nil {
@@ -58,7 +59,7 @@ func (s *Scan) Reported(block []byte) error {
 	var findings []api.DebtItem
 	var problems []string
 	for i, entry := range *body.Items {
-		given := itemOf(entry)
+		given := itemOf(objectOf(jsonedit.Value(entry)))
 		if s.inSubmodule(given.File) {
 			continue
 		}

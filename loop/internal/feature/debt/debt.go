@@ -7,6 +7,7 @@ import (
 
 	"taskwarden/loop/api"
 	"taskwarden/loop/internal/project/config"
+	"taskwarden/taskw/manifest"
 
 	"github.com/bmatcuk/doublestar/v4"
 )
@@ -29,7 +30,7 @@ func rank(severity string) int {
 
 // excluded also covers our own files, which quote the debt that they list.
 func excluded(patterns []string, file string) bool {
-	if file == api.DebtManifestPath || file == api.DebtReportPath || file == path.Dir(api.DebtManifestPath)+"/tasks/manifest.json" {
+	if file == api.DebtManifestPath || file == api.DebtReportPath || file == manifest.Path {
 		return true
 	}
 	return slices.ContainsFunc(patterns, func(pattern string) bool {

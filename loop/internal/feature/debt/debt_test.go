@@ -14,6 +14,7 @@ import (
 
 	"taskwarden/loop/api"
 	"taskwarden/loop/internal/project/config"
+	"taskwarden/loop/internal/worker"
 
 	"github.com/google/go-cmp/cmp"
 )
@@ -27,7 +28,7 @@ func scanOf(tree files) *Scan {
 	for name, content := range tree {
 		system[name] = &fstest.MapFile{Data: []byte(content)}
 	}
-	s := NewScan("/work", system, slices.Collect(maps.Keys(tree)), []string{"**/vendor", "**/node_modules", "**/third_party", "**/testdata"})
+	s := newScan("/work", system, slices.Collect(maps.Keys(tree)), []string{"**/vendor", "**/node_modules", "**/third_party", "**/testdata"})
 	s.Todos()
 	return s
 }
@@ -36,7 +37,7 @@ func never(string) bool { return false }
 
 func list(items []*Item) (lines []string) {
 	for _, it := range items {
-		lines = append(lines, strings.TrimSpace(fmt.Sprint(it.ID, " ", Place(it.DebtItem), " ", it.Severity, " ", it.Title)))
+		lines = append(lines, strings.TrimSpace(fmt.Sprint(it.ID, " ", placeOf(it.DebtItem), " ", it.Severity, " ", it.Title)))
 	}
 	return lines
 }
@@ -82,18 +83,18 @@ const sarif = `{"version": "2.1.0", "runs": [{"tool": {"driver": {"rules": [{"id
 func TestLinterOutput(t *testing.T) {
 	fromSARIF := []string{". low S2: No place", "my a.go:1 critical G1: Injection"}
 	for name, c := range map[string]struct {
-		Output
+		worker.Output
 		found   []string
 		problem string
 	}{
-		"sarif":           {Output{Stdout: []byte(sarif), Exit: 1}, fromSARIF, ""},
-		"sarif, chatter":  {Output{Stdout: []byte("scanning\n" + sarif + "\n2 issues\n")}, fromSARIF, ""},
-		"lines":           {Output{Stderr: []byte("# pkg\r\n./my a.go:1:7: error: bad\r\n\x1b[1m/work/my a.go:2\x1b[0m: odd\n12:30:01 done\n"), Exit: 1}, []string{"my a.go:1 high error: bad", "my a.go:2 medium odd"}, ""},
-		"clean":           {Output{Stdout: []byte("0 issues\n")}, nil, ""},
-		"missing":         {Output{Stderr: []byte("sh: 1: lint: not found"), Exit: 127}, nil, "status 127"},
-		"cut short":       {Output{Stdout: []byte(sarif[:90])}, nil, "not a whole SARIF log"},
-		"other JSON":      {Output{Stdout: []byte(`[{"filePath": "a.go"}]`)}, nil, "not a whole SARIF log"},
-		"not on a branch": {Output{Stdout: []byte("ignored.env:1: a key\n../x.go:1: outside\n")}, nil, "named no file of the branch"},
+		"sarif":           {worker.Output{Stdout: []byte(sarif), Exit: 1}, fromSARIF, ""},
+		"sarif, chatter":  {worker.Output{Stdout: []byte("scanning\n" + sarif + "\n2 issues\n")}, fromSARIF, ""},
+		"lines":           {worker.Output{Stderr: []byte("# pkg\r\n./my a.go:1:7: error: bad\r\n\x1b[1m/work/my a.go:2\x1b[0m: odd\n12:30:01 done\n"), Exit: 1}, []string{"my a.go:1 high error: bad", "my a.go:2 medium odd"}, ""},
+		"clean":           {worker.Output{Stdout: []byte("0 issues\n")}, nil, ""},
+		"missing":         {worker.Output{Stderr: []byte("sh: 1: lint: not found"), Exit: 127}, nil, "status 127"},
+		"cut short":       {worker.Output{Stdout: []byte(sarif[:90])}, nil, "not a whole SARIF log"},
+		"other JSON":      {worker.Output{Stdout: []byte(`[{"filePath": "a.go"}]`)}, nil, "not a whole SARIF log"},
+		"not on a branch": {worker.Output{Stdout: []byte("ignored.env:1: a key\n../x.go:1: outside\n")}, nil, "named no file of the branch"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			s := scanOf(files{"my a.go": "one\ntwo\n"})
@@ -109,7 +110,7 @@ func TestAnItemKeepsItsID(t *testing.T) {
 	m := &Manifest{}
 	sweep := func(tree files, lint string) string {
 		s := scanOf(tree)
-		s.Linted(config.Linter{Run: "lint"}, Output{Stdout: []byte(lint)})
+		s.Linted(config.Linter{Run: "lint"}, worker.Output{Stdout: []byte(lint)})
 		return m.Merge(s, noon, never).String()
 	}
 	sweep(files{"a.go": "// TODO\n\n\n\n// TODO\nfunc f() // TODO: split\n"}, "a.go:6: complexity 15")
@@ -246,7 +247,7 @@ func FuzzInputs(f *testing.F) {
 			m = &Manifest{}
 		}
 		s := scanOf(files{"a.go": text})
-		s.Linted(config.Linter{Run: "lint"}, Output{Stdout: []byte(text)})
+		s.Linted(config.Linter{Run: "lint"}, worker.Output{Stdout: []byte(text)})
 		_ = s.Reported([]byte(text))
 		r := m.Merge(s, noon, never)
 		again, err := parse(m.encode(r))
@@ -270,7 +271,7 @@ func TestASweepKeepsTheManifestsModeAndLink(t *testing.T) {
 
 func TestASubmodulesDebtIsPassedOver(t *testing.T) {
 	s := scanOf(files{"lib": "", "a.go": "x\n"})
-	s.Linted(config.Linter{Run: "lint"}, Output{Stdout: []byte("/work/lib/deep/b.go:1: bad\n"), Exit: 1})
+	s.Linted(config.Linter{Run: "lint"}, worker.Output{Stdout: []byte("/work/lib/deep/b.go:1: bad\n"), Exit: 1})
 	equal(t, s.Reported([]byte(`{"items": [{"title": "Theirs", "severity": "low", "file": "lib/b.go"}, {"title": "Ours", "severity": "low", "file": "a.go"}]}`)), nil)
 	equal(t, append(list(s.found), s.Problems...), []string{"a.go low Ours"})
 }

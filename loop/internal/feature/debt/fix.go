@@ -9,8 +9,8 @@ import (
 	"taskwarden/taskw"
 )
 
-// TagDebt marks the task that fixes an item.
-const TagDebt = "debt"
+// tagDebt marks the task that fixes an item.
+const tagDebt = "debt"
 
 // Queue is where fixes go.
 type Queue struct {
@@ -50,7 +50,7 @@ func (m *Manifest) Fix(r *Result, limit int, q Queue) (tasks []taskw.Task) {
 
 func (it *Item) task() taskw.Task {
 	task := taskw.Task{
-		Description: clip("Fix "+it.ID+": "+it.Title, 2*maxTitle), Tags: []string{taskw.TagAgent, TagDebt},
+		Description: clip("Fix "+it.ID+": "+it.Title, 2*maxTitle), Tags: []string{taskw.TagAgent, tagDebt},
 		Criteria: []string{"The cause is removed, not hidden from the scanner or the linter"},
 	}
 	if slices.Contains(config.DebtCategories, it.Category) {
@@ -63,7 +63,7 @@ func (it *Item) task() taskw.Task {
 		task.Files = []string{it.File}
 	}
 	lines := []string{"Found by a debt sweep, with " + it.Severity + " severity."}
-	for _, part := range [][2]string{{"Place", Place(it.DebtItem)}, {"Code", it.CodeSnippet}, {"Problem", it.Description}, {"Suggested fix", it.SuggestedFix}, {"Source", it.Source}} {
+	for _, part := range [][2]string{{"Place", placeOf(it.DebtItem)}, {"Code", it.CodeSnippet}, {"Problem", it.Description}, {"Suggested fix", it.SuggestedFix}, {"Source", it.Source}} {
 		if part[1] != "" {
 			lines = append(lines, part[0]+": "+clip(part[1], maxText))
 		}

@@ -1,7 +1,6 @@
 package debt
 
 import (
-	"bytes"
 	"cmp"
 	"errors"
 	"fmt"
@@ -11,33 +10,29 @@ import (
 	"strings"
 
 	"taskwarden/loop/internal/project/config"
+	"taskwarden/loop/internal/sys/phrase"
+	"taskwarden/loop/internal/worker"
 
 	"taskwarden/loop/api"
 	"taskwarden/taskw/textfile"
 )
 
-// MaxOutput bounds what a linter may print, in bytes.
-const MaxOutput = 32 << 20
-
-// Output is what a linter printed, and how it ended.
-type Output struct {
-	Stdout, Stderr []byte
-	Exit           int
-}
+// maxOutput bounds what a linter may print, in bytes.
+const maxOutput = 32 << 20
 
 // Linted takes a linter's findings. Linters fail when they find something, so
 // only a failure without any finding counts as one.
-func (s *Scan) Linted(l config.Linter, out Output) {
-	out.Stdout, out.Stderr = []byte(textfile.Decode(string(out.Stdout))), []byte(textfile.Decode(string(out.Stderr)))
-	findings, gap, err := readSARIF(out.Stdout, func(file string) bool { return s.local(file) != "" })
+func (s *Scan) Linted(l config.Linter, out worker.Output) {
+	stdout, stderr := textfile.Decode(string(out.Stdout)), textfile.Decode(string(out.Stderr))
+	findings, gap, err := readSARIF(stdout, func(file string) bool { return s.local(file) != "" })
 	if errors.Is(err, errNotSARIF) {
-		findings, err = slices.Concat(readLines(out.Stdout), readLines(out.Stderr)), nil
+		findings, err = slices.Concat(readLines(stdout), readLines(stderr)), nil
 		// A clean scan prints a log too, so with "|| true" this is all that shows of a crash.
 		if findings == nil && asksForSARIF.MatchString(l.Run) {
 			gap = "it printed no SARIF log"
 		}
 	}
-	// From here on, a status is the shell's word for a program that was killed or never ran.
+	// The shell gives 126 or more for a program that was killed or never ran.
 	if out.Exit < 0 || out.Exit >= 126 {
 		gap = cmp.Or(gap, fmt.Sprint("it ended with status ", out.Exit))
 	}
@@ -53,7 +48,7 @@ func (s *Scan) Linted(l config.Linter, out Output) {
 		}
 	}
 	findings = slices.DeleteFunc(findings, func(f api.DebtItem) bool { return f.File == "" })
-	said := clip(string(out.Stderr)+" "+string(out.Stdout), maxSnippet)
+	said := clip(stderr+" "+stdout, maxSnippet)
 	silent := len(findings) == 0 && !inSubmodule
 	switch {
 	case err != nil:
@@ -80,17 +75,16 @@ func (s *Scan) Failed(l config.Linter, err error) {
 var (
 	// asksForSARIF is an option or its value, and not a file's ending.
 	asksForSARIF = regexp.MustCompile(`(?i)[\s=/-]sarif(?:$|[\s;|&)])|\.sarif\.path[ =]stdout`)
-	colours      = regexp.MustCompile(`\x1b\[[0-9;]*[mK]`)
 	findingLine  = regexp.MustCompile(`^([^\s:][^:]*):(\d{1,9})(?::\d+)?(?::\s*|\s+)(\S.*)$`)
 	levelWord    = regexp.MustCompile(`(?i)^(error|warning|note|info)(?:\[[^\]]*\])?:`)
 	levels       = map[string]string{"error": "high", "warning": "medium", "note": "low", "info": "low", "none": "low"}
 )
 
 // readLines reads "file:line: text", with or without a column.
-func readLines(output []byte) (findings []api.DebtItem) {
-	for line := range bytes.Lines(output) {
-		line = colours.ReplaceAll(line[:min(len(line), 2*maxText)], nil)
-		match := findingLine.FindStringSubmatch(string(bytes.TrimSpace(line)))
+func readLines(output string) (findings []api.DebtItem) {
+	for line := range strings.Lines(output) {
+		line = phrase.Uncoloured(line[:min(len(line), 2*maxText)])
+		match := findingLine.FindStringSubmatch(strings.TrimSpace(line))
 		if match == nil {
 			continue
 		}

@@ -17,6 +17,7 @@ import (
 	"time"
 
 	"taskwarden/loop/internal/project/config"
+	"taskwarden/taskw/jsonedit"
 
 	"taskwarden/loop/api"
 	"taskwarden/loop/internal/sys/atomicfile"
@@ -34,13 +35,13 @@ const (
 // Item is an entry of the manifest.
 type Item struct {
 	api.DebtItem
-	// stored is the entry as the file has it, and nil for a new one. read is what that said.
-	stored object
+	// stored is the entry as the file has it, and "" for a new one. read is what that said.
+	stored jsonedit.Value
 	read   api.DebtItem
 }
 
-// Place reads like "cart/total.go:12".
-func Place(it api.DebtItem) string {
+// placeOf reads like "cart/total.go:12".
+func placeOf(it api.DebtItem) string {
 	if it.Line > 0 && it.File != "" {
 		return fmt.Sprint(it.File, ":", it.Line)
 	}
@@ -52,68 +53,60 @@ func (it *Item) outstanding() bool {
 	return slices.Contains([]string{"", open, "pending", "in_progress", "in-progress"}, it.Status)
 }
 
-func itemOf(o object) api.DebtItem {
+func itemOf(entry jsonedit.List) api.DebtItem {
+	text := func(key string) string { return textOf(entry.Get(key)) }
 	it := api.DebtItem{
-		ID: strings.TrimSpace(o.text("id")), Category: word(o.text("category")), Severity: word(o.text("severity")), Title: o.text("title"),
-		Description: o.text("description"), File: o.text("file"), Line: o.number("line"), CodeSnippet: o.text("codeSnippet"),
-		SuggestedFix: o.text("suggestedFix"), Effort: word(o.text("effort")), AddedAt: o.text("addedAt"), Status: word(o.text("status")),
-		ResolvedAt: o.text("resolvedAt"), LinkedTask: o.text("linkedTask"), Source: o.text("source"), Tags: []string{},
+		ID: strings.TrimSpace(text("id")), Category: word(text("category")), Severity: word(text("severity")), Title: text("title"),
+		Description: text("description"), File: text("file"), Line: numberOf(entry.Get("line")), CodeSnippet: text("codeSnippet"),
+		SuggestedFix: text("suggestedFix"), Effort: word(text("effort")), AddedAt: text("addedAt"), Status: word(text("status")),
+		ResolvedAt: text("resolvedAt"), LinkedTask: text("linkedTask"), Source: text("source"),
 	}
 	if it.File = strings.TrimSpace(it.File); it.File != "" {
 		it.File = path.Clean(it.File)
 	}
-	if json.Unmarshal(o.get("tags"), &it.Tags) != nil || it.Tags == nil {
+	if json.Unmarshal([]byte(entry.Get("tags")), &it.Tags) != nil || it.Tags == nil {
 		it.Tags = []string{}
 	}
 	return it
 }
 
 // toStore rewrites only the members that a sweep has changed.
-func (it *Item) toStore() object {
-	if it.stored != nil && reflect.DeepEqual(it.DebtItem, it.read) {
+func (it *Item) toStore() jsonedit.Value {
+	if it.stored != "" && reflect.DeepEqual(it.DebtItem, it.read) {
 		return it.stored
 	}
-	var now, before object
-	_ = json.Unmarshal(encode(it.DebtItem), &now)
-	if it.stored != nil {
-		_ = json.Unmarshal(encode(it.read), &before)
-	}
-	out := slices.Clone(it.stored)
-	for _, m := range now {
-		if bytes.Equal(m.value, before.get(m.key)) {
-			continue
+	entry, before := objectOf(it.stored), objectOf(toJSON(it.read))
+	for _, member := range objectOf(toJSON(it.DebtItem)).Items {
+		switch key, value := member.Key, member.Value; {
+		case it.stored != "" && value == before.Get(key):
+		case value == `""` && (key == "resolvedAt" || key == "linkedTask"), value == "0":
+			entry.Set(key, jsonedit.Null)
+		default:
+			entry.Set(key, value)
 		}
-		if string(m.value) == `""` && (m.key == "resolvedAt" || m.key == "linkedTask") || string(m.value) == "0" {
-			m.value = json.RawMessage("null")
-		}
-		out.set(m.key, m.value)
 	}
-	return out
+	return entry.Value()
 }
 
 // Manifest is the debt manifest of a checkout.
 type Manifest struct {
 	Items []*Item
-	root  object
+	// root has every member of the file, in its order. It is empty if there is no file yet.
+	root jsonedit.List
 }
 
-// Load reads the manifest under top. A missing one is empty.
-func Load(top string) (*Manifest, error) {
-	content, err := read(top)
+// loadManifest reads the manifest under top. A missing one is empty.
+func loadManifest(top string) (*Manifest, error) {
+	m, err := read(top)
 	if errors.Is(err, fs.ErrNotExist) {
-		content, err = nil, nil
-	}
-	var m *Manifest
-	if err == nil {
-		m, err = parse(content)
-	}
-	if err != nil {
+		return &Manifest{}, nil
+	} else if err != nil {
 		return nil, fmt.Errorf("%s: %w; mend it, or remove it to start afresh", api.DebtManifestPath, err)
 	}
 	return m, nil
 }
 
-func read(top string) ([]byte, error) {
+func read(top string) (*Manifest, error) {
 	root, err := os.OpenRoot(top)
 	if err != nil {
 		return nil, err
@@ -127,7 +120,11 @@ func read(top string) ([]byte, error) {
 	case info.Size() > maxManifest:
 		return nil, fmt.Errorf("it is over %d MiB", maxManifest>>20)
 	}
-	return root.ReadFile(api.DebtManifestPath)
+	content, err := root.ReadFile(api.DebtManifestPath)
+	if err != nil {
+		return nil, err
+	}
+	return parse(content)
 }
 
 func parse(content []byte) (*Manifest, error) {
@@ -135,29 +132,29 @@ func parse(content []byte) (*Manifest, error) {
 	if err != nil {
 		return nil, err
 	}
-	m, content := &Manifest{}, []byte(text)
-	if len(bytes.TrimSpace(content)) == 0 {
-		m.root.set("version", encode("1.0"))
-		return m, nil
+	if strings.TrimSpace(text) == "" {
+		return &Manifest{}, nil
 	}
-	err = json.Unmarshal(content, &m.root)
-	if broken, ok := errors.AsType[*json.SyntaxError](err); ok {
-		return nil, fmt.Errorf("line %d: %w", 1+bytes.Count(content[:max(broken.Offset-1, 0)], []byte("\n")), err)
-	} else if err != nil {
-		return nil, err
+	var document json.RawMessage
+	if broken, ok := errors.AsType[*json.SyntaxError](json.Unmarshal([]byte(text), &document)); ok {
+		return nil, fmt.Errorf("line %d: %w", 1+strings.Count(text[:max(broken.Offset-1, 0)], "\n"), broken)
 	}
-	var entries []json.RawMessage
-	if json.Unmarshal(m.root.get("items"), &entries) != nil {
+	root, ok := jsonedit.Value(document).Object()
+	if !ok {
+		return nil, errors.New("it is not a JSON object")
+	}
+	entries, ok := root.Get("items").Array()
+	if !ok && root.Get("items") != jsonedit.Null {
 		return nil, errors.New(`it has no list of "items"`)
 	}
-	ids := map[string]int{}
-	for i, entry := range entries {
-		var stored object
-		if err := json.Unmarshal(entry, &stored); err != nil {
-			return nil, fmt.Errorf("item %d: %w", i+1, err)
+	m, ids := &Manifest{root: root}, map[string]int{}
+	for i, entry := range entries.Items {
+		members, ok := entry.Value.Object()
+		if !ok {
+			return nil, fmt.Errorf("item %d is not a JSON object", i+1)
 		}
-		given := itemOf(stored)
-		it := &Item{given, stored, given}
+		given := itemOf(members)
+		it := &Item{given, entry.Value, given}
 		if it.ID == "" {
 			return nil, fmt.Errorf(`item %d has no "id"`, i+1)
 		}
@@ -170,7 +167,7 @@ func parse(content []byte) (*Manifest, error) {
 }
 
 // LastSweep is the time of the last sweep as the file gives it, or "".
-func (m *Manifest) LastSweep() string { return m.root.text("lastSweep") }
+func (m *Manifest) LastSweep() string { return textOf(m.root.Get("lastSweep")) }
 
 // Open lists the outstanding items, worst first.
 func (m *Manifest) Open() []*Item {
@@ -202,47 +199,50 @@ func (m *Manifest) Warnings() (warnings []string) {
 func stamp(at time.Time) string { return at.UTC().Format(time.RFC3339) }
 
 func (m *Manifest) encode(r *Result) []byte {
-	m.root.set("lastSweep", encode(stamp(r.At)))
-	m.root.set("lastUpdate", encode(stamp(r.At)))
-	loop := m.root.child("devLoop")
-	total := loop.number("totalCycles") + r.Cycles
-	loop.set("cyclesSinceLastSweep", encode(0))
-	loop.set("totalCycles", encode(total))
-	loop.set("lastSweepCycle", encode(total))
-	loop.set("autoFixLevel", encode(cmp.Or(r.Level, config.NoDebtFix)))
-	m.root.set("devLoop", encode(loop))
-
-	summary, outstanding := m.root.child("summary"), m.Open()
-	summary.set("total", encode(len(m.Items)))
-	summary.set("bySeverity", tally(summary.child("bySeverity"), config.DebtSeverities, outstanding, func(it *Item) string { return it.Severity }))
-	summary.set("byCategory", tally(summary.child("byCategory"), config.DebtCategories[:5], outstanding, func(it *Item) string { return it.Category }))
-	summary.set("resolved", encode(m.Resolved()))
-	summary.set("outstanding", encode(len(outstanding)))
-	m.root.set("summary", encode(summary))
-
-	entries := []object{}
-	for _, it := range m.Items {
-		entries = append(entries, it.toStore())
+	if m.root.Items == nil {
+		m.root = objectOf(`{"version": "1.0"}`)
 	}
-	m.root.set("items", encode(entries))
+	m.root.Set("lastSweep", toJSON(stamp(r.At)))
+	m.root.Set("lastUpdate", toJSON(stamp(r.At)))
+	loop := objectOf(m.root.Get("devLoop"))
+	total := numberOf(loop.Get("totalCycles")) + r.Cycles
+	loop.Set("cyclesSinceLastSweep", "0")
+	loop.Set("totalCycles", toJSON(total))
+	loop.Set("lastSweepCycle", toJSON(total))
+	loop.Set("autoFixLevel", toJSON(cmp.Or(r.Level, config.NoDebtFix)))
+	m.root.Set("devLoop", loop.Value())
+
+	summary, outstanding := objectOf(m.root.Get("summary")), m.Open()
+	summary.Set("total", toJSON(len(m.Items)))
+	summary.Set("bySeverity", tally(summary.Get("bySeverity"), config.DebtSeverities, outstanding, func(it *Item) string { return it.Severity }))
+	summary.Set("byCategory", tally(summary.Get("byCategory"), config.DebtCategories[:5], outstanding, func(it *Item) string { return it.Category }))
+	summary.Set("resolved", toJSON(m.Resolved()))
+	summary.Set("outstanding", toJSON(len(outstanding)))
+	m.root.Set("summary", summary.Value())
+
+	entries := jsonedit.Array()
+	for _, it := range m.Items {
+		entries.Append("", it.toStore())
+	}
+	m.root.Set("items", entries.Value())
 	var out bytes.Buffer
-	_ = json.Indent(&out, encode(m.root), "", "  ")
+	_ = json.Indent(&out, []byte(m.root.Value()), "", "  ")
 	return append(out.Bytes(), '\n')
 }
 
 // tally counts items under the keys that the file has, those that always appear, and any others.
-func tally(stored object, always []string, items []*Item, key func(*Item) string) json.RawMessage {
-	counts := map[string]int{}
+func tally(stored jsonedit.Value, always []string, items []*Item, key func(*Item) string) jsonedit.Value {
+	counts, table := map[string]int{}, objectOf(stored)
 	for _, it := range items {
 		counts[cmp.Or(key(it), "other")]++
 	}
-	for i, m := range stored {
-		stored[i].value = encode(counts[word(m.key)])
+	for i, member := range table.Items {
+		table.Items[i].Value = toJSON(counts[word(member.Key)])
 	}
 	for _, name := range slices.Concat(always, slices.Sorted(maps.Keys(counts))) {
-		stored.set(name, encode(counts[name]))
+		table.Set(name, toJSON(counts[name]))
 	}
-	return encode(stored)
+	return table.Value()
 }
 
 // Save writes the manifest and the report of a sweep, each atomically.

@@ -43,7 +43,7 @@ func (s *Scan) scanned(it *Item) bool {
 	return ok
 }
 
-// gone reports whether an item of the agent's has ended without its word.
+// gone reports whether an item is fixed whatever the agent says: its file was removed, or its task has landed.
 func (s *Scan) gone(it *Item, landed func(task string) bool) bool {
 	return it.File != "" && !s.exists(it.File) && !strings.ContainsAny(it.File, "*, ") || it.LinkedTask != "" && landed(it.LinkedTask)
 }

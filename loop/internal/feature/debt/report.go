@@ -41,7 +41,7 @@ func (m *Manifest) report(r *Result) string {
 
 func (it *Item) describe(out *strings.Builder) {
 	fmt.Fprintf(out, "- **%s** %s\n", plain(it.ID), plain(it.Title))
-	facts := [][2]string{{"Place", Place(it.DebtItem)}, {"Kind", it.Category + ", " + cmp.Or(it.Effort, "unknown") + " effort"}, {"Task", it.LinkedTask}}
+	facts := [][2]string{{"Place", placeOf(it.DebtItem)}, {"Kind", it.Category + ", " + cmp.Or(it.Effort, "unknown") + " effort"}, {"Task", it.LinkedTask}}
 	if it.Status != resolved && it.Source != sourceTodo {
 		facts = append(facts, [2]string{"Problem", it.Description}, [2]string{"Fix", it.SuggestedFix})
 	}

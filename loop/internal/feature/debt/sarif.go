@@ -1,7 +1,6 @@
 package debt
 
 import (
-	"bytes"
 	"cmp"
 	"encoding/json"
 	"errors"
@@ -97,25 +96,25 @@ type (
 
 // readSARIF reads logs that may have lines of chatter around them. gap says why
 // findings may be missing, and exists whether the branch has a file.
-func readSARIF(output []byte, exists func(string) bool) (findings []api.DebtItem, gap string, err error) {
-	output = bytes.TrimSpace(output)
-	if !bytes.HasPrefix(output, []byte("{")) && !bytes.HasPrefix(output, []byte("[{")) {
-		start := bytes.Index(output, []byte("\n{"))
-		if start < 0 || !bytes.Contains(output[start:], []byte(`"runs"`)) {
+func readSARIF(output string, exists func(string) bool) (findings []api.DebtItem, gap string, err error) {
+	output = strings.TrimSpace(output)
+	if !strings.HasPrefix(output, "{") && !strings.HasPrefix(output, "[{") {
+		start := strings.Index(output, "\n{")
+		if start < 0 || !strings.Contains(output[start:], `"runs"`) {
 			return nil, "", errNotSARIF
 		}
 		output = output[start:]
 	}
 	// A command that scans folder by folder prints a log for each.
-	for first := true; first || bytes.Contains(output, []byte(`"runs"`)); first = false {
+	for first := true; first || strings.Contains(output, `"runs"`); first = false {
 		var log struct {
 			Version string
 			Runs    []sarifRun
 		}
 		if !first {
-			output = output[max(0, bytes.IndexByte(output, '{')):]
+			output = output[max(0, strings.IndexByte(output, '{')):]
 		}
-		decoder := json.NewDecoder(bytes.NewReader(output))
+		decoder := json.NewDecoder(strings.NewReader(output))
 		err = decoder.Decode(&log)
 		switch {
 		case log.Runs != nil && log.Version != "" && !strings.HasPrefix(log.Version, "2.1"):
@@ -269,10 +268,12 @@ func (run sarifRun) finding(r sarifResult, exists func(string) bool) api.DebtIte
 	if slices.ContainsFunc(rule.Properties.Tags, func(tag string) bool { return word(tag) == "security" }) {
 		f.Category = "security"
 	}
-	// The bands are those of CVSS.
 	if score, err := strconv.ParseFloat(strings.Trim(string(rule.Properties.Score), `"`), 64); err == nil {
-		band := slices.IndexFunc([]float64{9, 7, 4}, func(least float64) bool { return score >= least })
-		f.Category, f.Severity = "security", config.DebtSeverities[(band+len(config.DebtSeverities))%len(config.DebtSeverities)]
+		f.Category, f.Severity = "security", "low"
+		// These are the lowest CVSS scores for critical, high and medium.
+		if band := slices.IndexFunc([]float64{9, 7, 4}, func(least float64) bool { return score >= least }); band >= 0 {
+			f.Severity = config.DebtSeverities[band]
+		}
 	}
 	return f
 }

@@ -5,11 +5,12 @@ import (
 	"testing"
 
 	"taskwarden/loop/internal/project/config"
+	"taskwarden/loop/internal/worker"
 )
 
 func scanOfRun(run string) *Scan {
 	s := scanOf(files{"src/a.c": "one\n", "b.c": "two\n"})
-	s.Linted(config.Linter{Run: "scan"}, Output{Stdout: []byte(`{"version": "2.1.0", "runs": [{` + run + `}]}`)})
+	s.Linted(config.Linter{Run: "scan"}, worker.Output{Stdout: []byte(`{"version": "2.1.0", "runs": [{` + run + `}]}`)})
 	return s
 }
 
@@ -68,11 +69,11 @@ func TestAScanThatFailedFixesNothing(t *testing.T) {
 		"go vet ./...": false, "jq -f lines.jq out.sarif": false,
 	} {
 		s := scanOf(files{"a.c": "x\n"})
-		s.Linted(config.Linter{Run: run}, Output{Stderr: []byte("no settings found\n")})
+		s.Linted(config.Linter{Run: run}, worker.Output{Stderr: []byte("no settings found\n")})
 		equal(t, len(s.Problems) == 1, failed)
 	}
 	killed := scanOf(files{"a.c": "x\n"})
-	killed.Linted(config.Linter{Run: "scan"}, Output{Stdout: []byte("a.c:1: odd\n"), Exit: 137})
+	killed.Linted(config.Linter{Run: "scan"}, worker.Output{Stdout: []byte("a.c:1: odd\n"), Exit: 137})
 	mentions(t, strings.Join(killed.Problems, ""), "none of its items counts as fixed")
 }
 
@@ -88,7 +89,7 @@ func TestProseAboutTodosIsNoDebt(t *testing.T) {
 func TestEveryLogOfACommandCounts(t *testing.T) {
 	log := func(run string) string { return `{"version": "2.1.0", "runs": [{` + run + `}]}` }
 	s := scanOf(files{"a.c": "x\n"})
-	s.Linted(config.Linter{Run: "scan"}, Output{Stdout: []byte(log(`"results": [{"ruleId": "A"}]`) + "\nnext\n" + log(`"results": [{"ruleId": "B"}]`) + log("") + "\ndone {ok}")})
+	s.Linted(config.Linter{Run: "scan"}, worker.Output{Stdout: []byte(log(`"results": [{"ruleId": "A"}]`) + "\nnext\n" + log(`"results": [{"ruleId": "B"}]`) + log("") + "\ndone {ok}")})
 	equal(t, list(s.found), []string{". medium A", ". medium B"})
 	mentions(t, strings.Join(s.Problems, ""), "nothing was scanned")
 }

@@ -1,7 +1,6 @@
 package debt
 
 import (
-	"bytes"
 	"cmp"
 	"fmt"
 	"io/fs"
@@ -10,6 +9,7 @@ import (
 	"strings"
 
 	"taskwarden/loop/api"
+	"taskwarden/loop/internal/sys/fspath"
 	"taskwarden/taskw"
 	"taskwarden/taskw/textfile"
 )
@@ -45,8 +45,8 @@ type Scan struct {
 	}
 }
 
-// NewScan looks at the listed files of tree, which is the folder dir.
-func NewScan(dir string, tree fs.FS, files, exclude []string) *Scan {
+// newScan looks at the listed files of tree, which is the folder dir.
+func newScan(dir string, tree fs.FS, files, exclude []string) *Scan {
 	return &Scan{dir: dir, tree: tree, files: slices.Sorted(slices.Values(files)), exclude: exclude, whole: map[string]bool{}}
 }
 
@@ -61,9 +61,9 @@ func (s *Scan) exists(name string) bool {
 	return s.has(name) || name == "." || at < len(s.files) && strings.HasPrefix(s.files[at], name+"/")
 }
 
-// inSubmodule reports a file below one of the branch's own entries. Its debt is another project's.
+// inSubmodule reports a file inside a submodule, which the branch lists like a file. Its debt is another project's.
 func (s *Scan) inSubmodule(file string) bool {
-	for dir := path.Dir(strings.TrimPrefix(path.Clean(file), s.dir+"/")); dir != "." && dir != "/"; dir = path.Dir(dir) {
+	for dir := range fspath.Parents(strings.TrimPrefix(path.Clean(file), s.dir+"/")) {
 		if s.has(dir) {
 			return true
 		}
@@ -71,24 +71,26 @@ func (s *Scan) inSubmodule(file string) bool {
 	return false
 }
 
-// content is nil for all but the branch's own text files.
-func (s *Scan) content(file string) []byte {
+// content is "" for all but the branch's own text files.
+func (s *Scan) content(file string) string {
 	if info, err := fs.Lstat(s.tree, file); err != nil || !s.has(file) || !info.Mode().IsRegular() || info.Size() > maxSource {
-		return nil
+		return ""
 	}
 	content, _ := fs.ReadFile(s.tree, file)
-	if content = []byte(textfile.Decode(string(content))); slices.Contains(content[:min(len(content), 8000)], 0) {
-		return nil
+	text := textfile.Decode(string(content))
+	// Like git, take a file for binary if it has a NUL near its start.
+	if strings.Contains(text[:min(len(text), 8000)], "\x00") {
+		return ""
 	}
-	return content
+	return text
 }
 
 // snippets returns a file's lines as items quote them.
 func (s *Scan) snippets(file string) []string {
 	if s.last.name != file {
 		s.last.name, s.last.lines = file, nil
-		for line := range bytes.Lines(s.content(file)) {
-			s.last.lines = append(s.last.lines, clip(string(line), maxSnippet))
+		for line := range strings.Lines(s.content(file)) {
+			s.last.lines = append(s.last.lines, clip(line, maxSnippet))
 		}
 	}
 	return s.last.lines

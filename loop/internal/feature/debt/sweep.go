@@ -46,7 +46,7 @@ func (sw *sweeper) scanFor(a step.Assignment) *Scan {
 	if scan, running := sw.scans.Load(a.ID); running {
 		return scan.(*Scan)
 	}
-	return NewScan("", os.DirFS(sw.Top), nil, nil)
+	return newScan("", os.DirFS(sw.Top), nil, nil)
 }
 
 // fixLevel returns the lowest severity that gets tasks. A sweep keeps it as its brief.
@@ -67,7 +67,7 @@ func (sw *sweeper) openSweep(ctx context.Context, request api.SweepRequest) (api
 	if err != nil {
 		return api.Errand{}, err
 	}
-	if _, err := Load(sw.Top); err != nil {
+	if _, err := loadManifest(sw.Top); err != nil {
 		return api.Errand{}, err
 	}
 	return sw.OpenErrand(ctx, newSweep(level), "")
@@ -84,7 +84,7 @@ func (sw *sweeper) dueSweep(v view.Snapshot) (*cycle.Open, string) {
 }
 
 func (sw *sweeper) debt(context.Context, api.None) (api.Debt, error) {
-	m, err := Load(sw.Top)
+	m, err := loadManifest(sw.Top)
 	if err != nil {
 		return api.Debt{}, err
 	}
@@ -102,7 +102,7 @@ func (sw *sweeper) debt(context.Context, api.None) (api.Debt, error) {
 // sweep runs the scanners, and then gives the step to an agent.
 func (sw *sweeper) sweep(ctx context.Context, a step.Assignment) error {
 	// Before anything is paid for.
-	if _, err := Load(sw.Top); err != nil {
+	if _, err := loadManifest(sw.Top); err != nil {
 		return err
 	}
 	w, err := sw.Steps.OpenWorkspace(ctx, a.Job)
@@ -120,13 +120,13 @@ func (sw *sweeper) sweep(ctx context.Context, a step.Assignment) error {
 		return err
 	}
 	settings := sw.Config().Debt
-	scan := NewScan(sw.Top, sw.Repo.Browse(ctx, a.Tree), files, settings.Exclude)
+	scan := newScan(sw.Top, sw.Repo.Browse(ctx, a.Tree), files, settings.Exclude)
 	sw.scans.Store(a.ID, scan)
 	defer sw.scans.Delete(a.ID)
 	scan.Todos()
 	for _, linter := range settings.Linters {
 		sw.Waiting(a.ID, "linting: "+cmp.Or(linter.Name, linter.Run), "")
-		order := worker.Order{ID: a.Order(), Tree: a.Tree, Linter: &worker.Linter{Run: linter.Run, MaxOutput: MaxOutput}}
+		order := worker.Order{ID: a.Order(), Tree: a.Tree, Linter: &worker.Linter{Run: linter.Run, MaxOutput: maxOutput}}
 		result, failure := sw.Steps.RunOrder(ctx, w, order, worker.Stream{})
 		if err := ctx.Err(); err != nil {
 			return err
@@ -134,7 +134,7 @@ func (sw *sweeper) sweep(ctx context.Context, a step.Assignment) error {
 		if failure != nil {
 			scan.Failed(linter, failure)
 		} else {
-			scan.Linted(linter, Output(result.Output))
+			scan.Linted(linter, result.Output)
 		}
 	}
 	sw.Waiting(a.ID, "", "")
@@ -153,8 +153,8 @@ func (sw *sweeper) landedOn(branch string) func(task string) bool {
 
 // briefSweeper adds the known debt to a sweep's prompt.
 func (sw *sweeper) briefSweeper(a step.Assignment, data *prompt.Data) error {
-	data.Goal = Scope
-	m, err := Load(sw.Top)
+	data.Goal = sweepGoal
+	m, err := loadManifest(sw.Top)
 	if err == nil {
 		data.Known = sw.scanFor(a).Known(m, sw.landedOn(a.Target))
 	}
@@ -163,15 +163,16 @@ func (sw *sweeper) briefSweeper(a step.Assignment, data *prompt.Data) error {
 
 // swept reads the block of a sweep, and writes the debt files.
 func (sw *sweeper) swept(_ context.Context, a step.Assignment, block []byte) (report cycle.Report, problem string) {
-	if err := sw.scanFor(a).Reported(block); err != nil {
+	scan := sw.scanFor(a)
+	if err := scan.Reported(block); err != nil {
 		return report, "the sweep's block was refused: " + err.Error()
 	}
 	// Read again, as the user may have edited it while the agent worked.
-	m, err := Load(sw.Top)
+	m, err := loadManifest(sw.Top)
 	if err != nil {
 		return report, err.Error()
 	}
-	result := m.Merge(sw.scanFor(a), time.Now(), sw.landedOn(a.Target))
+	result := m.Merge(scan, time.Now(), sw.landedOn(a.Target))
 	result.Level = a.Brief
 	tasks := sw.fixTasks(m, result)
 	if err := m.Save(sw.Top, result); err != nil {

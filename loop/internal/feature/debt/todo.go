@@ -1,7 +1,6 @@
 package debt
 
 import (
-	"bytes"
 	"path"
 	"regexp"
 	"slices"
@@ -34,9 +33,7 @@ func isDocument(file string) bool {
 // Todos finds the TODO and FIXME comments.
 func (s *Scan) Todos() {
 	var findings []api.DebtItem
-	marked := func(text []byte) bool {
-		return bytes.Contains(text, []byte("TODO")) || bytes.Contains(text, []byte("FIXME"))
-	}
+	marked := func(text string) bool { return strings.Contains(text, "TODO") || strings.Contains(text, "FIXME") }
 	for _, file := range s.files {
 		if excluded(s.exclude, file) {
 			continue
@@ -45,15 +42,15 @@ func (s *Scan) Todos() {
 		if !marked(content) {
 			continue
 		}
-		for line := range bytes.Lines(content) {
-			if start := bytes.TrimSpace(line); isMarkdown(file) && (bytes.HasPrefix(start, []byte("```")) || bytes.HasPrefix(start, []byte("~~~"))) {
+		for line := range strings.Lines(content) {
+			if start := strings.TrimSpace(line); isMarkdown(file) && (strings.HasPrefix(start, "```") || strings.HasPrefix(start, "~~~")) {
 				example = !example
 			}
 			// A longer line is minified code or data.
 			if number++; example || len(line) > maxText || !marked(line) {
 				continue
 			}
-			if f, ok := todoIn(file, string(line)); ok {
+			if f, ok := todoIn(file, line); ok {
 				f.File, f.Line = file, number
 				findings = append(findings, f)
 			}
