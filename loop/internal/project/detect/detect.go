@@ -60,8 +60,9 @@ func (f folder) text(patterns ...string) string {
 }
 
 // targets returns a runner's lint, check and test, provided that it has one of the last two.
-func (f folder) targets(runner string, files ...string) (commands []string) {
+func (f folder) targets(runner string, files ...string) []string {
 	for _, file := range files {
+		var commands []string
 		content := f.text(file)
 		for _, target := range []string{"lint", "check", "test"} {
 			if regexp.MustCompile(`(?m)^@?` + target + `(\s+(\*\w+|\w+=\S+))*[ \t]*:([^=]|$)`).MatchString(content) {
@@ -71,7 +72,6 @@ func (f folder) targets(runner string, files ...string) (commands []string) {
 		if len(commands) > 0 && commands[len(commands)-1] != runner+" lint" {
 			return commands
 		}
-		commands = nil
 	}
 	return nil
 }

@@ -101,7 +101,7 @@ func Open(settings *config.Config, offers []api.Offer) (open []api.Offer) {
 func has(settings *config.Config, g api.Grant) bool {
 	box := settings.Sandbox
 	covers := func(granted ...[]string) bool {
-		return slices.ContainsFunc(slices.Concat(granted...), func(dir string) bool { return strings.HasPrefix(expand(g.Value)+"/", expand(dir)+"/") })
+		return slices.ContainsFunc(slices.Concat(granted...), func(dir string) bool { return fspath.Within(expand(g.Value), expand(dir)) })
 	}
 	switch g.Key {
 	case api.GrantNetwork:

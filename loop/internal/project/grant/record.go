@@ -1,19 +1,14 @@
 package grant
 
 import (
-	"encoding/json"
 	"errors"
 	"fmt"
-	"io/fs"
-	"os"
 	"slices"
-	"syscall"
 	"time"
 
 	"taskwarden/loop/api"
 	"taskwarden/loop/internal/project"
-	"taskwarden/loop/internal/sys/atomicfile"
-	"taskwarden/loop/internal/sys/fileio"
+	"taskwarden/loop/internal/sys/jsonfile"
 )
 
 const (
@@ -41,37 +36,24 @@ type refusal struct {
 }
 
 // load takes a damaged file for an empty one, since all of it comes back by itself.
-func load(home *project.Home) (r record, err error) {
-	content, err := os.ReadFile(home.Path(recordFile))
-	if errors.Is(err, fs.ErrNotExist) || err == nil && json.Unmarshal(content, &r) != nil {
-		return record{}, nil
-	}
-	if r.Version > recordVersion {
-		err = fmt.Errorf("%s is from a newer taskwarden; upgrade, or delete the file", home.Path(recordFile))
+func load(home *project.Home) (record, error) {
+	r, err := jsonfile.Read[record](home.Path(recordFile), recordVersion)
+	switch {
+	case errors.Is(err, jsonfile.ErrDamaged):
+		return r, nil
+	case errors.Is(err, jsonfile.ErrNewer):
+		return r, fmt.Errorf("%s: %w; upgrade, or delete the file", home.Path(recordFile), err)
 	}
 	return r, err
 }
 
 func update(home *project.Home, change func(*record)) error {
-	if err := os.MkdirAll(home.Path(), 0o700); err != nil {
-		return err
-	}
-	folder, err := fileio.Lock(home.Path(), os.O_RDONLY, syscall.LOCK_EX)
-	if err != nil {
-		return err
-	}
-	defer folder.Close()
-	r, err := load(home)
-	if err != nil {
-		return err
-	}
-	change(&r)
-	r.Version = recordVersion
-	content, err := json.MarshalIndent(r, "", "\t")
-	if err != nil {
-		return err
-	}
-	return atomicfile.Write(home.Path(recordFile), append(content, '\n'), 0o600)
+	return jsonfile.Update(home.Path(recordFile), func() (record, error) {
+		r, err := load(home)
+		change(&r)
+		r.Version = recordVersion
+		return r, err
+	})
 }
 
 // Refused remembers what the sandbox refused, for Offers to list.
