@@ -30,7 +30,7 @@ func (fo *follower) serveAgent(mux *control.Mux, agent request.Agent) {
 			return api.Receipt{}, err
 		}
 		lesson.Text = fo.Credentials.Mask(lesson.Text)
-		return fo.habits.Learn(ctx, lesson)
+		return fo.habits.learn(ctx, lesson)
 	})
 	control.Handle(mux, api.Capture, func(ctx context.Context, thought api.Message) (api.Receipt, error) {
 		job, err := admit(thought.Text)

@@ -13,7 +13,7 @@ import (
 // BenchmarkOneTask is what the habits do for a task that passes at once, in a queue of 1,000.
 func BenchmarkOneTask(b *testing.B) {
 	const phases = 5
-	h := New(Env{Project: "shop", Top: b.TempDir(), Store: b.TempDir(), Settings: gtd.DefaultSettings})
+	h := &Habits{env: Env{Project: "shop", Top: b.TempDir(), Store: b.TempDir(), Settings: gtd.DefaultSettings, Now: time.Now}}
 	if err := exec.Command("git", "init", h.env.Top).Run(); err != nil {
 		b.Fatal(err)
 	}

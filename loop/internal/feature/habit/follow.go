@@ -36,22 +36,16 @@ type follower struct {
 // Install gives a supervisor its habits.
 func Install(srv *request.Server) {
 	fo := &follower{Server: srv}
-	env := Env{
+	fo.habits = &Habits{env: Env{
 		Queue: annotatingQueue{fo.Queue, fo}, Project: fo.Name, Top: fo.Top, Store: fo.Path(), Now: time.Now,
 		Settings: func() gtd.Settings { return fo.Config().Habits },
-		Exclude:  func(pattern string) error { return fo.Repo.Exclude(pattern) }, Activity: fo.activity, Busy: fo.busyTasks, Renumbered: fo.Renumbered,
-	}
-	env.Notify = func(_ context.Context, message string) error {
-		if len(fo.Config().Notify) == 0 {
-			return ErrNoNotify
-		}
-		return fo.Notify(fo.Config().Notify, "alert", "", message)
-	}
-	fo.habits = New(env)
+		Exclude:  func(pattern string) error { return fo.Repo.Exclude(pattern) },
+		Notify:   fo.alert, Activity: fo.activity, Busy: fo.busyTasks, Renumbered: fo.Renumbered,
+	}}
 	fo.habits.Register(srv.Mux)
 	srv.ForAgents, srv.Status = append(srv.ForAgents, fo.serveAgent), append(srv.Status, fo.hints)
 	hooks := &srv.Hooks
-	hooks.Supervising, hooks.RunStarting = append(hooks.Supervising, fo.keepHabits), append(hooks.RunStarting, fo.wakeHabits)
+	hooks.Supervising, hooks.RunStarting = append(hooks.Supervising, fo.watchVitality), append(hooks.RunStarting, fo.wakeHabits)
 	hooks.Steer, hooks.Stored = append(hooks.Steer, fo.steerByHabits), append(hooks.Stored, fo.observeHabits)
 }
 
@@ -66,6 +60,14 @@ func (q annotatingQueue) Apply(ctx context.Context, changes ...taskw.Change) err
 		return err
 	}
 	return q.Queue.Apply(ctx, changes...)
+}
+
+func (fo *follower) alert(message string) error {
+	command := fo.Config().Notify
+	if len(command) == 0 {
+		return errors.New("no alert was sent: set `notify` to a command that reaches you")
+	}
+	return fo.Notify(command, "alert", "", message)
 }
 
 func (fo *follower) activity() (at time.Time, title string) {
@@ -112,8 +114,11 @@ func (fo *follower) later(chore func(context.Context) error) {
 	})
 }
 
-// keepHabits watches the heartbeat for as long as the engine supervises.
-func (fo *follower) keepHabits(ctx context.Context) {
+// complainLater is Complain for a hook, which runs under the engine's lock.
+func (fo *follower) complainLater(err error) { fo.later(func(context.Context) error { return err }) }
+
+// watchVitality checks for silence for as long as the engine supervises.
+func (fo *follower) watchVitality(ctx context.Context) {
 	for beat := time.Tick(time.Minute); ; {
 		select {
 		case <-ctx.Done():
@@ -138,13 +143,13 @@ func (fo *follower) wakeHabits(v view.Snapshot) (events []api.Event, err error) 
 		v.Run.Selection.Keys = append(append([]string{}, three...), v.Run.Selection.Keys...)
 	}
 	fo.habits.HideSession()
-	handoff, unwoken := fo.habits.Wake()
-	fo.later(func(context.Context) error { return unwoken })
+	handoff, failure := fo.habits.Wake()
+	fo.complainLater(failure)
 	if handoff != "" {
 		events = []api.Event{{Kind: api.EventStep, Text: handoff}}
 	}
 	fo.later(func(ctx context.Context) error {
-		_, err := fo.habits.PromoteRepeats(ctx)
+		_, err := fo.habits.promoteRepeats(ctx, api.None{})
 		return err
 	})
 	return events, nil
@@ -163,7 +168,7 @@ func (fo *follower) steerByHabits(v view.Snapshot) (stale string, wake time.Time
 	if !v.Now.Before(fo.nextThree) {
 		fo.nextThree, _ = gtd.ParseDate("tomorrow", v.Now)
 		three, err := fo.habits.Three(v.Board.Tasks)
-		if fo.later(func(context.Context) error { return err }); err == nil {
+		if fo.complainLater(err); err == nil {
 			v.Run.Selection.Keys = append([]string{}, three...)
 		}
 	}
@@ -174,10 +179,6 @@ func (fo *follower) steerByHabits(v view.Snapshot) (stale string, wake time.Time
 func (fo *follower) observeHabits(v view.Snapshot, job *stored.Job, fact stored.Fact) {
 	if job.Task == "" {
 		return
-	}
-	task := taskw.Task{UUID: job.Task, Description: job.Title}
-	if v.Board != nil && v.Board.Task(job.Task) != nil {
-		task = *v.Board.Task(job.Task)
 	}
 	learn := func(kind gtd.LessonKind, texts ...string) {
 		key := fmt.Sprintf("job %d step %d %s %d", job.ID, job.Seq, kind, len(job.Messages))
@@ -211,12 +212,16 @@ func (fo *follower) observeHabits(v view.Snapshot, job *stored.Job, fact stored.
 		learn(gtd.Correction, fact.Correction)
 	}
 	if (fact.Closed != nil || fact.Held != nil) && fo.Config().Habits.Timewarrior {
-		fo.track(job, task)
+		fo.track(v, job)
 	}
 }
 
 // track gives Timewarrior each unbroken stretch of the job's work.
-func (fo *follower) track(job *stored.Job, task taskw.Task) {
+func (fo *follower) track(v view.Snapshot, job *stored.Job) {
+	task := taskw.Task{UUID: job.Task, Description: job.Title}
+	if v.Board != nil && v.Board.Task(job.Task) != nil {
+		task = *v.Board.Task(job.Task)
+	}
 	// Spans this close together belong to one stretch.
 	const gap = time.Minute
 	var stretches []api.Span
@@ -271,7 +276,7 @@ type reminders struct {
 	until time.Time
 }
 
-// hints spends at most a hundredth of the time on a queue so long that they are slow.
+// hints adds the reminders to a status. For a long queue they are slow to work out, so they are kept for a hundred times as long as that took.
 func (fo *follower) hints(v view.Snapshot, query api.StatusQuery, status *api.Status) {
 	if query.Glance {
 		return

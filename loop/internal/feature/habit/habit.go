@@ -2,7 +2,6 @@ package habit
 
 import (
 	"context"
-	"errors"
 	"slices"
 	"sync"
 	"time"
@@ -13,8 +12,7 @@ import (
 	"taskwarden/taskw/gtd"
 )
 
-// Env is what the habits need of a project. Its functions are called from any
-// goroutine, and all but Settings may be nil.
+// Env is what the habits need of a project. Its functions are called from any goroutine.
 type Env struct {
 	Queue   taskw.Queue
 	Project string
@@ -22,20 +20,17 @@ type Env struct {
 	Top, Store string
 	Settings   func() gtd.Settings
 	Now        func() time.Time
-	// Notify alerts the user, or fails with ErrNoNotify.
-	Notify func(ctx context.Context, message string) error
+	// Notify alerts the user.
+	Notify func(message string) error
 	// Activity returns the loop's last piece of work: its time and its task's title.
 	Activity func() (at time.Time, task string)
 	// Exclude adds a pattern to git's info/exclude.
 	Exclude func(pattern string) error
-	// Renumbered, if set, refuses a number that has lately meant another task.
+	// Renumbered refuses a number that has lately meant another task.
 	Renumbered func(ctx context.Context, id string) error
 	// Busy returns the UUIDs of the tasks with an open job, which no tidying removes.
 	Busy func() []string
 }
-
-// ErrNoNotify means that the user has named no command to be alerted with.
-var ErrNoNotify = errors.New("no alert was sent: set `notify` to a command that reaches you")
 
 // Habits serves one project. It is safe for concurrent use.
 type Habits struct {
@@ -45,14 +40,6 @@ type Habits struct {
 	// filing does the same for lessons, so that the loop never waits for a long tidy.
 	filing  sync.Mutex
 	session session
-}
-
-// New touches neither the queue nor the disk.
-func New(env Env) *Habits {
-	if env.Now == nil {
-		env.Now = time.Now
-	}
-	return &Habits{env: env}
 }
 
 // Register adds the handlers of every request in api/habit.go. They call the
@@ -67,7 +54,7 @@ func (h *Habits) Register(mux *control.Mux) {
 	control.Handle(mux, api.TidyQueue, h.tidy)
 	control.Handle(mux, api.GetBacklog, h.backlog)
 	control.Handle(mux, api.Restore, h.restore)
-	control.Handle(mux, api.Learn, h.Learn)
+	control.Handle(mux, api.Learn, h.learn)
 	control.Handle(mux, api.GetLessons, h.listLessons)
 	control.Handle(mux, api.AcceptLesson, h.accept)
 	control.Handle(mux, api.PromoteLesson, h.promote)
@@ -75,15 +62,11 @@ func (h *Habits) Register(mux *control.Mux) {
 	control.Handle(mux, api.ReviewQueue, h.review)
 	control.Handle(mux, api.Sleep, h.sleep)
 	control.Handle(mux, api.CheckVitality, h.vitality)
-	control.Handle(mux, api.SetupTaskrc, Setup)
+	control.Handle(mux, api.SetupTaskrc, setUpTaskrc)
 }
 
 func (h *Habits) scope(reach api.Reach) gtd.Scope {
-	scope := gtd.Scope{Project: h.env.Project, Mine: reach.Mine, AllProjects: reach.AllProjects}
-	if h.env.Busy != nil {
-		scope.Busy = h.env.Busy()
-	}
-	return scope
+	return gtd.Scope{Project: h.env.Project, Mine: reach.Mine, AllProjects: reach.AllProjects, Busy: h.env.Busy()}
 }
 
 // pending returns the pending task that id names, if it is within reach.
@@ -122,13 +105,6 @@ func (h *Habits) write(ctx context.Context, changes ...taskw.Change) (map[string
 		changes = slices.DeleteFunc(slices.Clone(changes), func(c taskw.Change) bool { return c.MetBy(tasks[c.UUID]) })
 	}
 	return tasks, nil
-}
-
-func (h *Habits) notify(ctx context.Context, message string) error {
-	if h.env.Notify == nil {
-		return ErrNoNotify
-	}
-	return h.env.Notify(ctx, message)
 }
 
 // usage marks a refusal as the caller's mistake.

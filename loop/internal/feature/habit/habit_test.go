@@ -55,16 +55,19 @@ func newShop(t *testing.T) *shop {
 	home := t.TempDir()
 	s := &shop{t: t, mux: control.NewMux(), now: time.Now().UTC(), settings: gtd.DefaultSettings(), environ: []string{"HOME=" + home, "PATH=" + os.Getenv("PATH")}}
 	s.must(os.WriteFile(filepath.Join(home, ".taskrc"), []byte("data.location="+home+"/data\nuda.client.type=string\nconfirmation=off\nverbose=nothing\n"), 0o600))
-	s.Habits = New(Env{
+	s.Habits = &Habits{env: Env{
 		Project: "shop", Top: t.TempDir(), Store: t.TempDir(),
 		Settings: func() gtd.Settings { return s.settings },
 		Now:      func() time.Time { return s.now },
 		Activity: func() (time.Time, string) { return s.last, "Round totals" },
-		Notify: func(_ context.Context, message string) error {
+		Notify: func(message string) error {
 			s.alerts = append(s.alerts, message)
 			return nil
 		},
-	})
+		Exclude:    func(string) error { return nil },
+		Renumbered: func(context.Context, string) error { return nil },
+		Busy:       func() []string { return nil },
+	}}
 	s.run("task", "count")
 	queue, err := warrior.Open(t.Context(), warrior.Options{Env: s.environ})
 	s.must(err)

@@ -131,10 +131,8 @@ func (h *Habits) snooze(ctx context.Context, in api.Snooze) (api.Receipt, error)
 }
 
 func (h *Habits) decide(ctx context.Context, in api.YesNo) (api.Receipt, error) {
-	if h.env.Renumbered != nil {
-		if err := h.env.Renumbered(ctx, in.ID); err != nil {
-			return api.Receipt{}, err
-		}
+	if err := h.env.Renumbered(ctx, in.ID); err != nil {
+		return api.Receipt{}, err
 	}
 	did := func(t taskw.Task) string {
 		switch {

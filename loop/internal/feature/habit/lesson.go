@@ -9,17 +9,18 @@ import (
 	"strings"
 
 	"taskwarden/loop/api"
+	"taskwarden/loop/internal/sys/phrase"
 	"taskwarden/taskw"
 	"taskwarden/taskw/gtd"
 )
 
-// Learn files a lesson of an agent or a person. It reaches no prompt until a person accepts it.
-func (h *Habits) Learn(ctx context.Context, in api.Lesson) (api.Receipt, error) {
+// learn files a lesson of an agent or a person. It reaches no prompt until a person accepts it.
+func (h *Habits) learn(ctx context.Context, in api.Lesson) (api.Receipt, error) {
 	if !slices.Contains([]gtd.LessonKind{gtd.Error, gtd.Learning, gtd.FeatReq}, in.Kind) {
 		return api.Receipt{}, api.Errorf(api.ExitUsage, "%q is not a kind of lesson; use error, learning or featreq", in.Kind)
 	}
 	// An error is often pasted from a terminal.
-	in.Text = uncoloured(in.Text)
+	in.Text = phrase.Uncoloured(in.Text)
 	if err := checkText("lesson", in.Text); err != nil {
 		return api.Receipt{}, err
 	}

@@ -10,6 +10,7 @@ import (
 	"strings"
 	"time"
 
+	"taskwarden/loop/internal/sys/phrase"
 	"taskwarden/taskw/gtd"
 )
 
@@ -80,7 +81,7 @@ func parseNotes(text string, written, oldest time.Time, zone *time.Location) []g
 	section, depth, ofErrors := written, 0, false
 	// mending says that a line which names a fix would be about the last error.
 	mending := false
-	for line := range strings.Lines(strings.ReplaceAll(uncoloured(text), "\r", "\n")) {
+	for line := range strings.Lines(strings.ReplaceAll(phrase.Uncoloured(text), "\r", "\n")) {
 		line = gtd.OneLine(line, 2000)
 		lead := leadPattern.FindString(line)
 		words := line[len(lead):]
@@ -114,7 +115,3 @@ func parseNotes(text string, written, oldest time.Time, zone *time.Location) []g
 	}
 	return seen
 }
-
-var colourPattern = regexp.MustCompile(`\x1b\[[\d;:?]*[A-Za-z]`)
-
-func uncoloured(text string) string { return colourPattern.ReplaceAllString(text, "") }

@@ -40,7 +40,7 @@ func (h *Habits) sight(ctx context.Context, key string, kind gtd.LessonKind, tex
 			return now.Sub(old.At) > time.Duration(h.env.Settings().RecurDays)*24*time.Hour
 		})
 		for _, text := range texts {
-			seen := sighting{gtd.Sight(now, kind, uncoloured(text)), key}
+			seen := sighting{gtd.Sight(now, kind, phrase.Uncoloured(text)), key}
 			if kind == gtd.Comment {
 				// Reviewers seldom use the same words twice.
 				alike := gtd.MakesThePoint(seen.Text)
@@ -87,17 +87,12 @@ func (h *Habits) unfiled(tasks []taskw.Task, kinds ...gtd.LessonKind) ([]api.Ite
 	return list, err
 }
 
-// PromoteRepeats makes a task of each error that has recurred, in the loop or in
-// memory/lessons. Record does so too; call this when a run starts. It calls the
-// queue only if there is such an error.
-func (h *Habits) PromoteRepeats(ctx context.Context) ([]api.Item, error) {
+// promoteRepeats makes a task of each error that has recurred, in the loop or in
+// memory/lessons. It calls the queue only if there is such an error.
+func (h *Habits) promoteRepeats(ctx context.Context, _ api.None) ([]api.Item, error) {
 	h.filing.Lock()
 	defer h.filing.Unlock()
 	return h.escalate(ctx)
-}
-
-func (h *Habits) promoteRepeats(ctx context.Context, _ api.None) ([]api.Item, error) {
-	return h.PromoteRepeats(ctx)
 }
 
 // escalate goes on past a notes file that cannot be read, and reports it at the end.

@@ -13,6 +13,7 @@ import (
 	"sync"
 	"time"
 
+	"taskwarden/loop/internal/sys/fspath"
 	"taskwarden/taskw"
 	"taskwarden/taskw/gtd"
 )
@@ -46,8 +47,8 @@ func (h *Habits) Focus(open ...Focus) error {
 	s.Lock()
 	defer s.Unlock()
 	if !s.tried {
-		if _, err := os.Lstat(filepath.Join(h.env.Top, sessionFile)); err != nil && len(open) == 0 {
-			return nil //nolint:nilerr // There is nothing to wipe.
+		if len(open) == 0 && !fspath.Lexists(filepath.Join(h.env.Top, sessionFile)) {
+			return nil // There is nothing to wipe.
 		}
 		s.tried = true
 		var err error
@@ -97,10 +98,7 @@ func (h *Habits) hideSessionFile() (string, error) {
 	if !sessionPattern.MatchString(text) {
 		return "", errors.New("it holds other text")
 	}
-	if h.env.Exclude != nil {
-		err = h.env.Exclude("/" + sessionFile)
-	}
-	return path, err
+	return path, h.env.Exclude("/" + sessionFile)
 }
 
 // claimSessionFile returns the file's path if writing to it cannot show in git status.

@@ -1,7 +1,6 @@
 package habit
 
 import (
-	"context"
 	"errors"
 	"os"
 	"path/filepath"
@@ -32,7 +31,7 @@ func TestSessionStateFollowsTheWork(t *testing.T) {
 	equal(t, "git status", s.run("git", "status", "--porcelain"), "")
 	s.must(s.Focus(held))
 	equal(t, "the other task", s.readFile(sessionFile), "[2026-03-10 23:59] Focus: Coupons (#b)\nLast action: held\nOpen loops: none\nBlockers: a gate\n")
-	s.must(New(s.env).Focus())
+	s.must((&Habits{env: s.env}).Focus())
 	equal(t, "wiped, after a restart", s.readFile(sessionFile), "")
 }
 
@@ -80,7 +79,7 @@ func TestAHandoffIsShownOnce(t *testing.T) {
 	const shown = "Hand-off of 2026-07-01 00:30: Coupons are in. Next: refunds; docs."
 	equal(t, "the hint", s.Hints(nil)[0], shown)
 	for _, want := range []string{shown, ""} {
-		got, err := New(s.env).Wake()
+		got, err := (&Habits{env: s.env}).Wake()
 		s.must(err)
 		equal(t, "a start", got, want)
 	}
@@ -109,7 +108,7 @@ func TestASilenceAlertsOnceAcrossMidnight(t *testing.T) {
 
 	s.last = s.now
 	notify := s.env.Notify
-	s.env.Notify = func(context.Context, string) error { return errors.New("no network") }
+	s.env.Notify = func(string) error { return errors.New("no network") }
 	equal(t, "a failed alert", check("UTC", "2026-03-11 23:00").Warnings[0], "no network")
 	s.env.Notify = notify
 	equal(t, "is sent at the next check", check("UTC", "2026-03-11 23:01").Alerted, true)

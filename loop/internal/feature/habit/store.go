@@ -1,17 +1,13 @@
 package habit
 
 import (
-	"encoding/json"
 	"errors"
 	"fmt"
-	"io/fs"
-	"os"
 	"path/filepath"
-	"syscall"
 	"time"
 
 	"taskwarden/loop/api"
-	"taskwarden/loop/internal/sys/fileio"
+	"taskwarden/loop/internal/sys/jsonfile"
 	"taskwarden/taskw/gtd"
 )
 
@@ -61,18 +57,10 @@ type envelope[T any] struct {
 func (s storeFile[T]) path(h *Habits) string { return filepath.Join(h.env.Store, "habits", string(s)) }
 
 func (s storeFile[T]) read(h *Habits) (T, error) {
-	var file envelope[T]
-	data, err := os.ReadFile(s.path(h))
-	if errors.Is(err, fs.ErrNotExist) {
-		return file.Data, nil
-	}
-	if err == nil {
-		err = json.Unmarshal(data, &file)
-	}
-	switch {
-	case file.Version > storeVersion:
-		err = fmt.Errorf("%s was written by a newer taskwarden; upgrade this one", s.path(h))
-	case err != nil:
+	file, err := jsonfile.Read[envelope[T]](s.path(h), storeVersion)
+	if errors.Is(err, jsonfile.ErrNewer) {
+		err = fmt.Errorf("%s: %w; upgrade this one", s.path(h), err)
+	} else if err != nil {
 		err = fmt.Errorf("%s cannot be read (%w); move it away to start afresh", s.path(h), err)
 	}
 	return file.Data, err
@@ -80,23 +68,11 @@ func (s storeFile[T]) read(h *Habits) (T, error) {
 
 // update changes the file under a lock, since cron may run beside a person.
 func (s storeFile[T]) update(h *Habits, change func(*T)) error {
-	folder := filepath.Dir(s.path(h))
-	if err := os.MkdirAll(folder, 0o700); err != nil {
-		return err
-	}
-	lock, err := fileio.Lock(folder, os.O_RDONLY, syscall.LOCK_EX)
-	if err != nil {
-		return err
-	}
-	defer lock.Close()
-	value, err := s.read(h)
-	if err != nil {
-		return err
-	}
-	change(&value)
-	data, err := json.Marshal(envelope[T]{storeVersion, value})
-	if err != nil {
-		return err
-	}
-	return replaceFile(s.path(h), append(data, '\n'))
+	return jsonfile.Update(s.path(h), func() (envelope[T], error) {
+		value, err := s.read(h)
+		if err == nil {
+			change(&value)
+		}
+		return envelope[T]{storeVersion, value}, err
+	})
 }

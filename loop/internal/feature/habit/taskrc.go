@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"taskwarden/loop/api"
+	"taskwarden/loop/internal/sys/fspath"
 )
 
 // offered lists the settings for Taskwarrior. A group is left out when the user has its first key.
@@ -30,10 +31,10 @@ func report(name, description, filter, columns, labels, sort string) string {
 		name, description, filter, columns, labels, sort)
 }
 
-// Setup writes the habits' attributes, urgency and reports to a file for .taskrc
+// setUpTaskrc writes the habits' attributes, urgency and reports to a file for .taskrc
 // to include, leaving out those that the user has. It changes .taskrc only when
 // the request says so.
-func Setup(ctx context.Context, in api.Taskrc) (api.Receipt, error) {
+func setUpTaskrc(ctx context.Context, in api.Taskrc) (api.Receipt, error) {
 	config, err := os.UserConfigDir()
 	if err != nil {
 		return api.Receipt{}, err
@@ -54,7 +55,7 @@ func Setup(ctx context.Context, in api.Taskrc) (api.Receipt, error) {
 		have, _, _ = strings.Cut(have, "#")
 		included = included || strings.HasPrefix(strings.TrimSpace(have), "include") && strings.HasSuffix(strings.TrimSpace(have), "taskwarden/taskrc")
 	}
-	if _, err := os.Stat(ours); included && err == nil {
+	if included && fspath.Exists(ours) {
 		return api.Receipt{Message: fmt.Sprintf("%s includes the habits' settings, from %s.", theirs, ours)}, nil
 	}
 	if err := writeOffer(ctx, ours, text != ""); err != nil {

@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"context"
 	"crypto/sha256"
-	"encoding/hex"
 	"fmt"
 	"path/filepath"
 	"slices"
@@ -50,7 +49,7 @@ func (h *Habits) tidy(ctx context.Context, in api.Tidy) (api.TidyPlan, error) {
 		return api.TidyPlan{}, err
 	}
 	view := p.view()
-	if in.Confirm == "" || p.carryOut == nil && len(p.steps) == 0 {
+	if in.Confirm == "" || p.carryOut == nil {
 		return view, nil
 	}
 	if in.Confirm != view.Subject {
@@ -73,7 +72,7 @@ func (p plan) view() api.TidyPlan {
 	}
 	slices.Sort(lines)
 	sum := sha256.Sum256([]byte(p.title + "\n" + strings.Join(lines, "\n")))
-	view.Subject = hex.EncodeToString(sum[:12])
+	view.Subject = fmt.Sprintf("%x", sum[:12])
 	return view
 }
 
@@ -127,9 +126,12 @@ func (h *Habits) planStale(ctx context.Context, queue taskw.Snapshot, in api.Tid
 		facts.Closed = func(issue string) bool { return tracker.closed(ctx, issue) }
 	}
 	steps := gtd.TriageStale(queue, scope, now, settings, facts)
+	// left counts the old tasks that will still be there after the steps.
 	left := len(gtd.Old(queue.Tasks, scope, now, settings))
 	for _, s := range steps {
-		left -= 1 - len(gtd.Old([]taskw.Task{s.Change.ApplyTo(s.Task)}, scope, now, settings))
+		if len(gtd.Old([]taskw.Task{s.Change.ApplyTo(s.Task)}, scope, now, settings)) == 0 {
+			left--
+		}
 	}
 	return plan{title: "triage --stale", steps: steps, warnings: tracker.warnings, carryOut: func(ctx context.Context, view *api.TidyPlan) error {
 		if err := h.applySteps(ctx, in.Kind, queue, steps); err != nil || left <= settings.StaleLimit {
@@ -137,7 +139,7 @@ func (h *Habits) planStale(ctx context.Context, queue taskw.Snapshot, in api.Tid
 		}
 		view.Alert = fmt.Sprintf("%s still has %d pending tasks older than %d days after triage, and the limit is %d; the rules can do no more, so close some yourself",
 			h.env.Project, left, settings.StaleDays, settings.StaleLimit)
-		if err := h.notify(ctx, view.Alert); err != nil {
+		if err := h.env.Notify(view.Alert); err != nil {
 			view.Warnings = append(view.Warnings, err.Error())
 		}
 		return nil

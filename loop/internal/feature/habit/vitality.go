@@ -18,14 +18,14 @@ import (
 // of a silence once. While the loop itself has been active lately, outside
 // mission hours, and after the alert, it starts no program.
 func (h *Habits) CheckVitality(ctx context.Context) (api.Vitality, error) {
-	last, now := h.loopActivity(), h.env.Now()
+	at, task := h.env.Activity()
+	now := h.env.Now()
 	known, err := stateFile.read(h)
 	if err != nil {
 		return api.Vitality{}, err
 	}
-	silent := gtd.Silent(last.at, now, h.env.Settings())
-	if !silent || !known.AlertedFor.Before(last.at) {
-		return h.report(last, now), nil
+	if alerted := !known.AlertedFor.Before(at); alerted || !gtd.Silent(at, now, h.env.Settings()) {
+		return h.report(activity{at, task}, now), nil
 	}
 	return h.vitality(ctx, api.None{})
 }
@@ -41,16 +41,9 @@ func (a *activity) raise(at time.Time, task string) {
 	}
 }
 
-func (h *Habits) loopActivity() (last activity) {
-	if h.env.Activity != nil {
-		last.at, last.task = h.env.Activity()
-	}
-	return last
-}
-
 // lastActivity goes on without a source that fails: the alert matters most when things are broken.
 func (h *Habits) lastActivity(ctx context.Context, now time.Time) (last activity, warnings []string) {
-	last = h.loopActivity()
+	last.raise(h.env.Activity())
 	queue, err := h.env.Queue.Read(ctx)
 	if err != nil {
 		warnings = append(warnings, err.Error())
@@ -66,7 +59,7 @@ func (h *Habits) lastActivity(ctx context.Context, now time.Time) (last activity
 	if !h.env.Settings().Timewarrior {
 		return last, warnings
 	}
-	intervals, err := timew.Client{}.Since(ctx, cmp.Or(last.at, now.AddDate(-1, 0, 0)))
+	intervals, err := timew.Since(ctx, cmp.Or(last.at, now.AddDate(-1, 0, 0)))
 	if err != nil {
 		warnings = append(warnings, err.Error())
 	}
@@ -96,7 +89,7 @@ func (h *Habits) vitality(ctx context.Context, _ api.None) (api.Vitality, error)
 	if err != nil || !report.Alerted {
 		return report, err
 	}
-	if err := h.notify(ctx, report.Message); err != nil {
+	if err := h.env.Notify(report.Message); err != nil {
 		report.Alerted, report.Warnings = false, append(report.Warnings, err.Error())
 		return report, stateFile.update(h, func(s *state) { s.AlertedFor = before })
 	}
@@ -131,5 +124,5 @@ func (h *Habits) Track(ctx context.Context, task taskw.Task, start, end time.Tim
 	if !h.env.Settings().Timewarrior {
 		return nil
 	}
-	return timew.Client{}.Track(ctx, start, end, "taskwarden", "project "+cmp.Or(task.Project, h.env.Project), "task "+gtd.OneLine(task.Description, 200))
+	return timew.Track(ctx, start, end, "taskwarden", "project "+cmp.Or(task.Project, h.env.Project), "task "+gtd.OneLine(task.Description, 200))
 }

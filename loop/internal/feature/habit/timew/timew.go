@@ -22,12 +22,6 @@ const (
 	callTimeout = 30 * time.Second
 )
 
-// Client uses one database. The zero value uses the user's.
-type Client struct {
-	// Database replaces the folder that Timewarrior would choose.
-	Database string
-}
-
 // Interval is a tracked span. End is zero while it is open.
 type Interval struct {
 	Start, End time.Time
@@ -37,17 +31,17 @@ type Interval struct {
 // Track records those parts of the span that no interval covers yet, so it is
 // safe to repeat. Timewarrior reads a bare word as a date or a hint when it
 // can: give each tag a prefix such as "task ".
-func (c Client) Track(ctx context.Context, start, end time.Time, tags ...string) error {
+func Track(ctx context.Context, start, end time.Time, tags ...string) error {
 	start, end = start.Truncate(time.Second), end.Truncate(time.Second)
 	if !end.After(start) {
 		return nil
 	}
-	taken, err := c.Since(ctx, start)
+	taken, err := Since(ctx, start)
 	if err != nil {
 		return err
 	}
 	for _, gap := range gaps(start, end, taken) {
-		if _, err := c.call(ctx, append([]string{"track", stamp(gap.Start), "-", stamp(gap.End)}, tags...)...); err != nil {
+		if _, err := call(ctx, append([]string{"track", stamp(gap.Start), "-", stamp(gap.End)}, tags...)...); err != nil {
 			return err
 		}
 	}
@@ -78,8 +72,8 @@ func gaps(start, end time.Time, taken []Interval) []Interval {
 }
 
 // Since returns the intervals that reach past a time, in order.
-func (c Client) Since(ctx context.Context, from time.Time) ([]Interval, error) {
-	out, err := c.call(ctx, "export", "from", stamp(from))
+func Since(ctx context.Context, from time.Time) ([]Interval, error) {
+	out, err := call(ctx, "export", "from", stamp(from))
 	if err != nil {
 		return nil, err
 	}
@@ -107,15 +101,12 @@ func (c Client) Since(ctx context.Context, from time.Time) ([]Interval, error) {
 
 func stamp(t time.Time) string { return t.UTC().Format(stampLayout) }
 
-func (c Client) call(ctx context.Context, args ...string) ([]byte, error) {
+func call(ctx context.Context, args ...string) ([]byte, error) {
 	// A write that has begun is left to finish.
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), callTimeout)
 	defer cancel()
 	cmd := exec.CommandContext(ctx, "timew", append(args, ":yes", ":quiet")...)
 	cmd.Env = proc.Environ()
-	if c.Database != "" {
-		cmd.Env = append(cmd.Env, "TIMEWARRIORDB="+c.Database)
-	}
 	var stderr bytes.Buffer
 	cmd.Stderr = &stderr
 	out, err := cmd.Output()

@@ -14,9 +14,10 @@ var midnight = time.Date(2024, 3, 31, 0, 0, 0, 0, time.UTC)
 
 func at(minutes int) time.Time { return midnight.Add(time.Duration(minutes) * time.Minute) }
 
-func scratch(t *testing.T) Client {
+// scratch gives the test a database of its own.
+func scratch(t *testing.T) {
 	need.Program(t, "timew")
-	return Client{Database: t.TempDir() + "/db"}
+	t.Setenv("TIMEWARRIORDB", t.TempDir()+"/db")
 }
 
 func must(t *testing.T, err error) {
@@ -26,9 +27,9 @@ func must(t *testing.T, err error) {
 	}
 }
 
-func expect(t *testing.T, c Client, want ...string) {
+func expect(t *testing.T, want ...string) {
 	t.Helper()
-	intervals, err := c.Since(t.Context(), at(-600))
+	intervals, err := Since(t.Context(), at(-600))
 	must(t, err)
 	var got []string
 	for _, i := range intervals {
@@ -47,30 +48,30 @@ func TestTrackGoesAroundTheUsersTime(t *testing.T) {
 	for _, zone := range []string{"UTC", "Europe/Berlin", "Pacific/Kiritimati"} {
 		t.Run(zone, func(t *testing.T) {
 			t.Setenv("TZ", zone)
-			c := scratch(t)
-			must(t, c.Track(t.Context(), at(-10), at(10), "lunch"))
-			_, err := c.call(t.Context(), "start", stamp(at(90)), "meeting")
+			scratch(t)
+			must(t, Track(t.Context(), at(-10), at(10), "lunch"))
+			_, err := call(t.Context(), "start", stamp(at(90)), "meeting")
 			must(t, err)
 			for range 2 {
-				must(t, c.Track(t.Context(), at(-30), at(120), "task a"))
+				must(t, Track(t.Context(), at(-30), at(120), "task a"))
 			}
-			must(t, c.Track(t.Context(), at(130), at(140), "task b"))
-			expect(t, c, "23:30-23:50 task a", "23:50-00:10 lunch", "00:10-01:30 task a", "01:30-open meeting")
+			must(t, Track(t.Context(), at(130), at(140), "task b"))
+			expect(t, "23:30-23:50 task a", "23:50-00:10 lunch", "00:10-01:30 task a", "01:30-open meeting")
 		})
 	}
 }
 
 func TestATasksTextStaysOneTag(t *testing.T) {
-	c := scratch(t)
+	scratch(t)
 	tag := `task say "hi" :adjust from 9am - rc.x=1 # ünï`
-	must(t, c.Track(t.Context(), at(0), at(5), tag))
-	must(t, c.Track(t.Context(), at(9), at(9), "task empty"))
-	expect(t, c, "00:00-00:05 "+tag)
+	must(t, Track(t.Context(), at(0), at(5), tag))
+	must(t, Track(t.Context(), at(9), at(9), "task empty"))
+	expect(t, "00:00-00:05 "+tag)
 }
 
 func TestAMissingTimewarriorIsNamed(t *testing.T) {
 	t.Setenv("PATH", t.TempDir())
-	if err := (Client{}).Track(t.Context(), at(0), at(5)); err == nil || !strings.Contains(err.Error(), "habits.timewarrior = false") {
+	if err := Track(t.Context(), at(0), at(5)); err == nil || !strings.Contains(err.Error(), "habits.timewarrior = false") {
 		t.Errorf("got %v", err)
 	}
 }
