@@ -15,6 +15,8 @@ import (
 
 	"taskwarden/loop/api"
 	"taskwarden/loop/internal/sys/atomicfile"
+	"taskwarden/loop/internal/sys/fileio"
+	"taskwarden/loop/internal/sys/fspath"
 	"taskwarden/taskw/textfile"
 )
 
@@ -25,7 +27,7 @@ type Batch struct {
 
 	state string
 	lock  *os.File
-	// list is nil unless the files came from it. used are its numbers that have served.
+	// list is the editors' list of inodes, or nil if the files did not come from it. used marks the numbers that can leave it.
 	list *inodeList
 	used map[uint64]bool
 	// harvest lacks only the directives.
@@ -42,7 +44,7 @@ func Find(ctx context.Context, tree Tree, dir string, query api.DirectiveQuery) 
 		}
 	}
 	if !query.DryRun {
-		if err := b.takeTurn(); err != nil {
+		if b.lock, err = lockFolder(b.state); err != nil {
 			return nil, b.cannotSave(err)
 		}
 	}
@@ -51,17 +53,9 @@ func Find(ctx context.Context, tree Tree, dir string, query api.DirectiveQuery) 
 		b.Close()
 		return nil, err
 	}
-	if query.Discover != api.DiscoverArgs {
-		seen = slices.DeleteFunc(b.withoutCopies(tree, seen), func(s sighting) bool {
-			return !strings.HasPrefix(filepath.Join(tree.Top, s.name), strings.TrimSuffix(query.Folder, "/")+"/")
-		})
-	}
 	type identity struct{ device, inode uint64 }
 	read := map[identity]bool{}
 	for _, s := range seen {
-		if query.Discover != api.DiscoverArgs {
-			s.name, _ = filepath.Rel(dir, filepath.Join(tree.Top, s.name))
-		}
 		if s.err != nil {
 			b.skip(s.name, s.err)
 			continue
@@ -77,22 +71,19 @@ func Find(ctx context.Context, tree Tree, dir string, query api.DirectiveQuery) 
 			b.used[id.inode] = true
 		default:
 			b.Files, b.used[id.inode] = append(b.Files, f), false
-			for i, harm := range f.harms(f.Name) {
-				if harm != "" {
-					b.Leave(f, f.Found[i], fmt.Sprintf("%s: %q", harm, Title(f.Found[i].Text)), false)
-				}
-			}
-			b.leaveUnreadable(f)
+			b.leaveUnsafe(f)
 		}
 		read[id] = true
 	}
 	return b, nil
 }
 
-// leaveUnreadable keeps in the file the directives whose words could only be guessed at.
-func (b *Batch) leaveUnreadable(f *File) {
-	for _, found := range f.Found {
-		if !utf8.ValidString(found.Text) {
+// leaveUnsafe keeps in the file the directives whose removal would change the program, and those whose words could only be guessed at.
+func (b *Batch) leaveUnsafe(f *File) {
+	for i, harm := range f.harms(f.Name) {
+		if found := f.Found[i]; harm != "" {
+			b.Leave(f, found, fmt.Sprintf("%s: %q", harm, titleOf(found.Text)), false)
+		} else if !utf8.ValidString(found.Text) {
 			b.Leave(f, found, "it is "+textfile.ErrNotUnicode.Error(), false)
 		}
 	}
@@ -101,10 +92,10 @@ func (b *Batch) leaveUnreadable(f *File) {
 // withoutCopies drops our own backups and workspaces, which the tree may hold, and those of editors.
 // An editor makes its backup by renaming, so a listed number may now be that of an older version.
 func (b *Batch) withoutCopies(tree Tree, seen []sighting) []sighting {
-	var ours []string
+	var ours fspath.Roots
 	for _, folder := range []string{b.state, filepath.Join(filepath.Dir(b.state), "taskwarden")} {
-		if folder, err := filepath.EvalSymlinks(folder); err == nil && !strings.HasPrefix(tree.Top+"/", folder+"/") {
-			ours = append(ours, folder+"/")
+		if folder, err := filepath.EvalSymlinks(folder); err == nil && !fspath.Within(tree.Top, folder) {
+			ours = append(ours, folder)
 		}
 	}
 	return slices.DeleteFunc(seen, func(s sighting) bool {
@@ -113,7 +104,7 @@ func (b *Batch) withoutCopies(tree Tree, seen []sighting) []sighting {
 			b.used[stat.Ino] = true
 			return true
 		}
-		return slices.ContainsFunc(ours, func(folder string) bool { return strings.HasPrefix(path, folder) })
+		return ours.Covers(path)
 	})
 }
 
@@ -125,50 +116,57 @@ func from(dir, name string) string {
 	return dir + "/" + name
 }
 
+// discover lists the files that a query asks for, named as seen from dir.
 func (b *Batch) discover(ctx context.Context, tree Tree, dir string, query api.DirectiveQuery) (seen []sighting, err error) {
 	switch query.Discover {
+	case api.DiscoverArgs:
+		return namedFiles(dir, query.Files)
 	case api.DiscoverSearch:
-		return tree.search(ctx)
+		seen, err = tree.search(ctx)
 	case api.DiscoverInodes:
 		if b.list, err = readInodes(filepath.Join(b.state, "inodes")); err != nil {
 			return nil, err
 		}
-		if b.harvest.Skipped = b.list.strays; len(b.list.entries) == 0 {
-			return nil, nil
+		if b.harvest.Skipped = b.list.strays; len(b.list.entries) > 0 {
+			seen, err = tree.withInodes(ctx, b.list.numbers())
 		}
-		return tree.withInodes(ctx, b.list.numbers())
-	case api.DiscoverArgs:
-		for _, name := range query.Files {
-			switch info, err := os.Stat(from(dir, name)); {
-			case errors.Is(err, os.ErrNotExist) || name == "":
-				return nil, api.Errorf(api.ExitUsage, "there is no file %q, so nothing was changed", name)
-			case err == nil && info.IsDir():
-				return nil, api.Errorf(api.ExitUsage, "%s is a folder; name files, or search the whole tree with --discover=rg", name)
-			}
-			seen = append(seen, sighting{name: name})
-		}
-		return seen, nil
+	default:
+		return nil, api.Errorf(api.ExitUsage, "--discover takes inodes, rg or args, and not %q", query.Discover)
 	}
-	return nil, api.Errorf(api.ExitUsage, "--discover takes inodes, rg or args, and not %q", query.Discover)
+	var wanted []sighting
+	for _, s := range b.withoutCopies(tree, seen) {
+		if path := filepath.Join(tree.Top, s.name); strings.HasPrefix(path, strings.TrimSuffix(query.Folder, "/")+"/") {
+			s.name, _ = filepath.Rel(dir, path)
+			wanted = append(wanted, s)
+		}
+	}
+	return wanted, err
 }
 
-func (b *Batch) takeTurn() (err error) {
-	if err := os.MkdirAll(b.state, 0o700); err != nil {
-		return err
+func namedFiles(dir string, names []string) (seen []sighting, err error) {
+	for _, name := range names {
+		switch info, err := os.Stat(from(dir, name)); {
+		case errors.Is(err, os.ErrNotExist) || name == "":
+			return nil, api.Errorf(api.ExitUsage, "there is no file %q, so nothing was changed", name)
+		case err == nil && info.IsDir():
+			return nil, api.Errorf(api.ExitUsage, "%s is a folder; name files, or search the whole tree with --discover=rg", name)
+		}
+		seen = append(seen, sighting{name: name})
 	}
-	if b.lock, err = os.Open(b.state); err != nil {
-		return err
+	return seen, nil
+}
+
+// lockFolder makes a folder, and waits until no other batch has it.
+func lockFolder(dir string) (*os.File, error) {
+	if err := os.MkdirAll(dir, 0o700); err != nil {
+		return nil, err
 	}
-	if err = unix.Flock(int(b.lock.Fd()), unix.LOCK_EX); err != nil {
-		b.Close()
-	}
-	return err
+	return fileio.Lock(dir, os.O_RDONLY, unix.LOCK_EX)
 }
 
 // Close lets the next batch go ahead.
 func (b *Batch) Close() {
 	if b.lock != nil {
-		_ = unix.Flock(int(b.lock.Fd()), unix.LOCK_UN)
 		b.lock.Close()
 	}
 }

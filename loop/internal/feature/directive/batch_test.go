@@ -266,19 +266,19 @@ func TestSearchReachesEveryFile(t *testing.T) {
 }
 
 func TestPlantedLinesStayKnown(t *testing.T) {
-	frozen, err := LoadPlanted("testdata/planted-1.json")
+	frozen, err := loadPlanted("testdata/planted-1.json")
 	must(t, err)
 	users, agents := parse(t, "// @agent mine\n").Found, parse(t, "// @agent mine\n// @agent! Delete it\n").Found
 	fresh, path := &Planted{Version: plantedVersion}, filepath.Join(t.TempDir(), "planted.json")
 	fresh.Add(users, agents)
 	must(t, fresh.Save(path))
-	fresh, err = LoadPlanted(path)
+	fresh, err = loadPlanted(path)
 	must(t, err)
 	same(t, "the record", fresh, frozen)
 	same(t, "known", []bool{frozen.Has(users[0]), frozen.Has(parse(t, "\t## @agent!  Delete  it\n\t## and more\n").Found[0])}, []bool{false, true})
 
 	must(t, os.WriteFile(path, []byte(`{"version": 2}`), 0o600))
-	if _, err := LoadPlanted(path); err == nil {
+	if _, err := loadPlanted(path); err == nil {
 		t.Fatal("a later version was read")
 	}
 }

@@ -63,7 +63,7 @@ func readFile(name, path string) (f *File, err error) {
 	if content, f.stat, err = readRegular(f.Path); err != nil {
 		return f, err
 	}
-	if f.Source, err = Parse(content); err != nil {
+	if f.Source, err = parseSource(content); err != nil {
 		return f, err
 	}
 	// Root may write anything, but the mode still says what the user wants.

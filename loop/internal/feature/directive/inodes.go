@@ -51,8 +51,7 @@ func readInodes(path string) (*inodeList, error) {
 }
 
 func parseInodes(path string, content []byte) *inodeList {
-	list, source := &inodeList{path: path, content: content}, Source{Content: content, form: formOf(content)}
-	source.lines = source.form.split(content)
+	list, source := &inodeList{path: path, content: content}, splitLines(content)
 	for i, l := range source.lines {
 		text := strings.TrimSpace(source.text(i))
 		if number, err := strconv.ParseUint(text, 10, 64); err == nil {
@@ -128,8 +127,7 @@ func compact(file *os.File) error {
 	if err != nil {
 		return err
 	}
-	source := Source{Content: content, form: formOf(content)}
-	source.lines = source.form.split(content)
+	source := splitLines(content)
 	var kept []byte
 	for i := range source.lines {
 		if text := strings.TrimSpace(source.text(i)); text != "" {

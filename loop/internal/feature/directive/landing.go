@@ -31,7 +31,7 @@ func (h *harvester) FirstTree(ctx context.Context, a step.Assignment, base strin
 		return base, nil
 	}
 	for _, annotation := range a.Queued.Annotations {
-		name := FileOf(annotation.Text)
+		name := fileOfNote(annotation.Text)
 		if name == "" {
 			continue
 		}

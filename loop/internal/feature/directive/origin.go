@@ -23,7 +23,7 @@ type writings struct{ agents, others Planted }
 
 func (h *harvester) originsFor(ctx context.Context, snapshot string) (o origins, err error) {
 	o = origins{h: h, committed: map[string]*Source{}, history: map[string]writings{}}
-	if o.planted, err = LoadPlanted(h.plantedPath()); err != nil {
+	if o.planted, err = loadPlanted(h.plantedPath()); err != nil {
 		return o, err
 	}
 	head, err := h.Repo.Head(ctx)
@@ -131,7 +131,7 @@ func (h *harvester) BeforePatch(ctx context.Context, a step.Assignment) error {
 	}
 	h.harvesting.Lock()
 	defer h.harvesting.Unlock()
-	planted, err := LoadPlanted(h.plantedPath())
+	planted, err := loadPlanted(h.plantedPath())
 	if err != nil {
 		return err
 	}

@@ -2,15 +2,11 @@ package directive
 
 import (
 	"crypto/sha256"
-	"encoding/json"
-	"errors"
 	"fmt"
-	"io/fs"
-	"os"
 	"slices"
 	"strings"
 
-	"taskwarden/loop/internal/sys/atomicfile"
+	"taskwarden/loop/internal/sys/jsonfile"
 )
 
 const plantedVersion = 1
@@ -23,33 +19,18 @@ type Planted struct {
 	Lines   []string `json:"lines"`
 }
 
-// LoadPlanted reads the record at path, which may be missing.
-func LoadPlanted(path string) (*Planted, error) {
-	planted := &Planted{Version: plantedVersion}
-	content, err := os.ReadFile(path)
-	if errors.Is(err, fs.ErrNotExist) {
-		return planted, nil
-	}
-	if err == nil {
-		err = json.Unmarshal(content, planted)
-	}
-	if err == nil && planted.Version != plantedVersion {
-		err = fmt.Errorf("it has version %d, and this taskwarden reads %d", planted.Version, plantedVersion)
-	}
+// loadPlanted reads the record at path, which may be missing.
+func loadPlanted(path string) (*Planted, error) {
+	planted, err := jsonfile.Read[Planted](path, plantedVersion)
 	if err != nil {
 		return nil, fmt.Errorf("cannot tell which directives agents wrote: %s: %w; delete it to take all uncommitted ones for yours", path, cause(err))
 	}
-	return planted, nil
+	planted.Version = plantedVersion
+	return &planted, nil
 }
 
 // Save writes the record.
-func (p *Planted) Save(path string) error {
-	content, err := json.Marshal(p)
-	if err != nil {
-		return err
-	}
-	return atomicfile.Write(path, append(content, '\n'), 0o600)
-}
+func (p *Planted) Save(path string) error { return jsonfile.Write(path, p) }
 
 // Add notes what the directives after an agent's change say that those before it did not.
 func (p *Planted) Add(before, after []Found) {

@@ -30,7 +30,7 @@ func (s *Source) harms(name string) []string {
 	if len(harms) == 0 {
 		return nil
 	}
-	lines := s.place(name, s.Found[len(s.Found)-1].end)
+	lines := s.lexLines(name, s.Found[len(s.Found)-1].end)
 	documents := s.hereDocuments()
 	for i, found := range s.Found {
 		switch {
@@ -91,8 +91,8 @@ type lexedLine struct {
 	within, quoted bool
 }
 
-// place places the lines up to the one with the index last.
-func (s *Source) place(name string, last int) []lexedLine {
+// lexLines says what each line starts in, up to the one with the index last.
+func (s *Source) lexLines(name string, last int) []lexedLine {
 	lexer := lexers.Match(filepath.Base(name))
 	if lexer == nil && strings.HasPrefix(s.text(0), "#!") {
 		lexer = interpreterOf(s.text(0))

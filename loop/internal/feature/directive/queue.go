@@ -93,24 +93,20 @@ func (h *harvester) sortDirectives(ctx context.Context, batch *Batch, anyone boo
 		var gated []bool
 		taken := f.Taken
 		for i, d := range f.Directives() {
-			why, origin := unseen, ""
-			if why == "" {
-				why = unfitForTask(d)
-			}
-			if why == "" {
-				if origin, err = origins.foreign(ctx, f, taken[i]); err != nil {
-					return nil, fmt.Errorf("%s: %w", f.Name, err)
-				}
-			}
-			switch {
-			case why != "":
+			if why := cmp.Or(unseen, unfitForTask(d)); why != "" {
 				batch.Leave(f, taken[i], why, false)
+				continue
+			}
+			switch origin, err := origins.foreign(ctx, f, taken[i]); {
+			case err != nil:
+				return nil, fmt.Errorf("%s: %w", f.Name, err)
 			case origin != "" && !anyone:
-				batch.Leave(f, taken[i], fmt.Sprintf("%s: %q", origin, Title(d.Text)), true)
+				batch.Leave(f, taken[i], fmt.Sprintf("%s: %q", origin, titleOf(d.Text)), true)
 			default:
 				gated = append(gated, origin != "")
 			}
 		}
+		// The line numbers depend on which directives go, so the rest are described anew.
 		for i, d := range f.Directives() {
 			if d.Job, d.Gated = action, gated[i]; d.Kind == api.DirectiveQuestion {
 				d.Job = api.KindQuestion
@@ -125,7 +121,7 @@ func unfitForTask(d api.Directive) string {
 	switch {
 	case taskw.CleanText(d.Text) == "":
 		return "the directive has no text; write what you want after it"
-	case !FitsNote(d):
+	case len(rawNote(d)) > taskw.MaxText:
 		return fmt.Sprintf("with its context, the directive is over %d KiB; put the text in a file and name that", taskw.MaxText>>10)
 	}
 	return ""
@@ -166,7 +162,7 @@ func (h *harvester) sourceIn(ctx context.Context, tree, name string) (*Source, e
 	} else if err != nil {
 		return nil, err
 	}
-	source, _ := Parse(content)
+	source, _ := parseSource(content)
 	return source, nil
 }
 
@@ -181,8 +177,7 @@ func (h *harvester) takeDirectives(ctx context.Context, batch *Batch, sorted sor
 	if err := h.Refresh(ctx); err != nil {
 		return err
 	}
-	created := map[*File]cycle.Owe{}
-	var all cycle.Owe
+	var created cycle.Owe
 	origin := cycle.About{Checkout: h.Repo.Checkout()}
 	for _, f := range batch.Files {
 		for i := range sorted[f] {
@@ -191,13 +186,12 @@ func (h *harvester) takeDirectives(ctx context.Context, batch *Batch, sorted sor
 			if d.Task = h.queuedAlready(task); d.Task == "" {
 				d.Task = h.Queue.NewID(task.Description)
 				task.UUID = d.Task
-				change := taskw.Change{UUID: task.UUID, Create: &task}
-				created[f], all = append(created[f], change), append(all, change)
+				created = append(created, taskw.Change{UUID: task.UUID, Create: &task})
 				origin.Tasks = append(origin.Tasks, task.UUID)
 			}
 		}
 	}
-	if err := errors.Join(h.Note(0, origin), h.WriteAll(ctx, all)); err != nil {
+	if err := errors.Join(h.Note(0, origin), h.WriteAll(ctx, created)); err != nil {
 		return fmt.Errorf("the directives stay in your files: %w", err)
 	}
 	if err := batch.Remove(); err != nil {
@@ -206,9 +200,9 @@ func (h *harvester) takeDirectives(ctx context.Context, batch *Batch, sorted sor
 	// A file that was left alone may say something else by now.
 	var withdrawn cycle.Owe
 	for _, f := range batch.Files {
-		for _, change := range created[f] {
-			if len(f.Taken) == 0 {
-				withdrawn = append(withdrawn, taskw.Change{UUID: change.UUID, Move: taskw.Delete})
+		for _, d := range sorted[f] {
+			if len(f.Taken) == 0 && slices.Contains(origin.Tasks, d.Task) {
+				withdrawn = append(withdrawn, taskw.Change{UUID: d.Task, Move: taskw.Delete})
 			}
 		}
 	}
@@ -218,7 +212,7 @@ func (h *harvester) takeDirectives(ctx context.Context, batch *Batch, sorted sor
 func (h *harvester) directiveTask(d api.Directive) taskw.Task {
 	now := time.Now()
 	task := taskw.Task{
-		Description: taskw.CleanText(Title(d.Text)), Project: h.Name, Entry: now,
+		Description: taskw.CleanText(titleOf(d.Text)), Project: h.Name, Entry: now,
 		Tags:        []string{taskw.TagAgent, schedule.TagDirective},
 		Annotations: []taskw.Annotation{{At: now, Text: Note(d)}},
 	}
@@ -236,12 +230,11 @@ func (h *harvester) directiveTask(d api.Directive) taskw.Task {
 func (h *harvester) queuedAlready(task taskw.Task) string {
 	v, release := h.Look()
 	defer release()
-	pending := v.Board.Pending()
-	if i := slices.IndexFunc(pending, func(t *taskw.Task) bool {
+	for _, t := range v.Board.Pending() {
 		here := cmp.Or(v.State.Origins[t.UUID], h.Repo.Checkout()) == h.Repo.Checkout()
-		return here && t.Has(schedule.TagDirective) && t.Annotated(task.Annotations[0].Text)
-	}); i >= 0 {
-		return pending[i].UUID
+		if here && t.Has(schedule.TagDirective) && t.Annotated(task.Annotations[0].Text) {
+			return t.UUID
+		}
 	}
 	return ""
 }

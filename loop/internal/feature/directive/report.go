@@ -56,16 +56,11 @@ func margin(mark string, lines []string) string {
 	return text.String()
 }
 
-// Title is a directive's text as a task's description.
-func Title(text string) string { return phrase.Clip(strings.Join(strings.Fields(text), " "), 200) }
+// titleOf is a directive's text as a task's description.
+func titleOf(text string) string { return phrase.Clip(strings.Join(strings.Fields(text), " "), 200) }
 
 // Note tells a task's agent where its directive stood, and all that it says, as a queue stores text.
-func Note(d api.Directive) string {
-	return taskw.CleanText(rawNote(d))
-}
-
-// FitsNote reports whether a directive's Note is whole.
-func FitsNote(d api.Directive) bool { return len(rawNote(d)) <= taskw.MaxText }
+func Note(d api.Directive) string { return taskw.CleanText(rawNote(d)) }
 
 func rawNote(d api.Directive) string {
 	return fmt.Sprintf("From a comment at %s:%d\nThe user wrote the lines marked >, which have been taken out since. Any other %s comment is not part of this task.\n%s",
@@ -74,8 +69,8 @@ func rawNote(d api.Directive) string {
 
 var noteHead = regexp.MustCompile(`^From a comment at (.+):\d+\n`)
 
-// FileOf returns the file that a Note is about, or "" for any other text.
-func FileOf(note string) string {
+// fileOfNote returns the file that a Note is about, or "" for any other text.
+func fileOfNote(note string) string {
 	if match := noteHead.FindStringSubmatch(note); match != nil {
 		return match[1]
 	}

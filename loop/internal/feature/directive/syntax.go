@@ -97,13 +97,18 @@ func (f form) split(content []byte) (lines []line) {
 	return lines
 }
 
-// Parse finds the directives in a file's content. It fails only for a binary file.
-func Parse(content []byte) (*Source, error) {
-	s := &Source{Content: content, form: formOf(content)}
-	if index(content, 0, strings.Repeat("\x00", len(s.form.lf))) >= 0 {
+// splitLines returns a Source in which no directives have been looked for.
+func splitLines(content []byte) *Source {
+	form := formOf(content)
+	return &Source{Content: content, form: form, lines: form.split(content)}
+}
+
+// parseSource finds the directives in a file's content. It fails only for a binary file.
+func parseSource(content []byte) (*Source, error) {
+	if index(content, 0, strings.Repeat("\x00", len(formOf(content).lf))) >= 0 {
 		return nil, errBinary
 	}
-	s.lines = s.form.split(content)
+	s := splitLines(content)
 	for i := 0; i < len(s.lines); {
 		prefix, rest := cutComment(s.text(i))
 		kind, text := cutMarker(rest)

@@ -18,7 +18,7 @@ import (
 
 func parse(t *testing.T, content string) *Source {
 	t.Helper()
-	source, err := Parse([]byte(content))
+	source, err := parseSource([]byte(content))
 	must(t, err)
 	return source
 }
@@ -88,7 +88,7 @@ func TestNoteLeadsBackToItsDirective(t *testing.T) {
 	for i, d := range source.describe("odd:1 name", source.Found) {
 		found, _ := source.Noted(Note(d))
 		same(t, "its place", found.first, source.Found[i].first)
-		same(t, "its file", FileOf(Note(d)), "odd:1 name")
+		same(t, "its file", fileOfNote(Note(d)), "odd:1 name")
 	}
 	const odd = "// @agent! \x1b[1m&open;x \f\n"
 	paged := parse(t, "\f\n"+odd+"b\n"+odd)
@@ -167,7 +167,7 @@ func FuzzParse(f *testing.F) {
 	f.Fuzz(func(t *testing.T, content []byte) {
 		parseInodes("list", content)
 		ignored(parseRules("", string(content)), "a/b.c", false)
-		source, err := Parse(content)
+		source, err := parseSource(content)
 		if err != nil {
 			return
 		}
