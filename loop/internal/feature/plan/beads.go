@@ -39,16 +39,17 @@ var looseLinks = []string{"related", "relates-to", "discovered-from", "replies-t
 // unfit says why an issue that is not closed is no work to take up, or is "".
 func (b bead) unfit() string {
 	until, _ := time.Parse(time.RFC3339, b.DeferUntil) // Most have none.
-	switch status := strings.ToLower(b.Status); {
+	// An issue that is blocked without a link that says by what is blocked from outside.
+	linked := slices.ContainsFunc(b.Dependencies, func(l beadLink) bool { return l.Type != "parent-child" && !slices.Contains(looseLinks, l.Type) })
+	switch {
 	case b.Template || b.Ephemeral || slices.Contains([]string{"message", "event", "gate", "agent", "role"}, b.Kind):
 		return "the tracker's own record"
 	case until.After(time.Now()):
 		return "deferred until " + until.Format(time.DateOnly)
-	// Without a link that says by what, it is blocked from outside.
-	case status == "blocked" && !slices.ContainsFunc(b.Dependencies, func(l beadLink) bool { return l.Type != "parent-child" && !slices.Contains(looseLinks, l.Type) }), !slices.Contains([]string{"", "open", "in_progress", "blocked"}, status):
-		return fmt.Sprintf("%.40s", status)
+	case b.Status == "" || b.Status == "open" || b.Status == "in_progress" || b.Status == "blocked" && linked:
+		return ""
 	}
-	return ""
+	return fmt.Sprintf("%.40s", b.Status)
 }
 
 func (b bead) item(file string) *item {
@@ -74,7 +75,7 @@ func (b bead) item(file string) *item {
 		}
 	}
 	d.Tags = withArea(d.Tags, b.Kind, "beads")
-	return &item{Draft: d, ticked: slices.Contains([]string{"closed", "tombstone"}, strings.ToLower(b.Status))}
+	return &item{Draft: d, ticked: b.Status == "closed" || b.Status == "tombstone"}
 }
 
 // readBeads reads the issues.jsonl of Beads. An issue that waits for one that is left out is left out too.
@@ -90,7 +91,7 @@ func readBeads(file, text string) (Listing, error) {
 		if err := json.Unmarshal([]byte(line), &b); err != nil {
 			return Listing{}, fmt.Errorf("line %d: %w; Beads has one whole issue on each line", b.line, plainly(err))
 		}
-		if b.Status = strings.TrimSpace(b.Status); b.Record == "" || b.Record == "issue" {
+		if b.Status = strings.ToLower(strings.TrimSpace(b.Status)); b.Record == "" || b.Record == "issue" {
 			beads, ranked = append(beads, b), ranked || b.Priority != ""
 		}
 	}

@@ -10,6 +10,7 @@ import (
 	"strings"
 	"time"
 
+	"taskwarden/loop/internal/sys/fspath"
 	"taskwarden/loop/internal/sys/lazy"
 
 	"taskwarden/loop/internal/cycle"
@@ -55,10 +56,10 @@ type builder struct {
 	needs [][]int
 }
 
-// Build returns the drafts as tasks, or else everything that is wrong with them.
-func Build(drafts []Draft, world World) (tasks []taskw.Task, problems []string) {
-	if len(drafts) > MaxTasks {
-		return nil, []string{fmt.Sprintf("it has %d tasks, and a plan takes at most %d", len(drafts), MaxTasks)}
+// buildTasks returns the drafts as tasks, or else everything that is wrong with them.
+func buildTasks(drafts []Draft, world World) (tasks []taskw.Task, problems []string) {
+	if len(drafts) > maxTasks {
+		return nil, []string{fmt.Sprintf("it has %d tasks, and a plan takes at most %d", len(drafts), maxTasks)}
 	}
 	b := &builder{World: world, drafts: drafts, needs: make([][]int, len(drafts))}
 	for i := range drafts {
@@ -229,10 +230,7 @@ func (w World) submoduleOf(file string) string {
 
 // holds reports whether name is one of the files, or a folder of one.
 func holds(files []string, name string) bool {
-	return name == "." || slices.ContainsFunc(files, func(file string) bool {
-		rest, ok := strings.CutPrefix(file, name)
-		return ok && (rest == "" || rest[0] == '/')
-	})
+	return name == "." || slices.ContainsFunc(files, func(file string) bool { return fspath.Within(file, name) })
 }
 
 func (b *builder) madeBefore(i int, name string, seen map[int]bool) bool {

@@ -1,6 +1,6 @@
 // Package plan turns drafts into tasks that can be added as a whole. A draft
-// comes from an agent's block, a file that lists work, or the user's editor. It
-// does no I/O.
+// comes from an agent's block, a file that lists work, or the user's editor.
+// Install connects that to a supervisor.
 //
 // # Faults of a plan
 //

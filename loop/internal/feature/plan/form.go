@@ -26,8 +26,8 @@ type form struct {
 	Tasks []Draft `toml:"task"`
 }
 
-// Drafts undoes Build. The ids count from 1, as the plan is shown.
-func Drafts(tasks []taskw.Task) (drafts []Draft) {
+// draftsOf undoes buildTasks. The ids count from 1, as the plan is shown.
+func draftsOf(tasks []taskw.Task) (drafts []Draft) {
 	ids := map[string]ID{}
 	for i, t := range tasks {
 		ids[t.UUID] = ID(strconv.Itoa(i + 1))
@@ -50,14 +50,14 @@ func Drafts(tasks []taskw.Task) (drafts []Draft) {
 	return drafts
 }
 
-// Form writes a plan as TOML for the user's editor.
-func Form(tasks []taskw.Task) ([]byte, error) {
-	text, err := toml.Marshal(form{Drafts(tasks)})
+// formOf writes a plan as TOML for the user's editor.
+func formOf(tasks []taskw.Task) ([]byte, error) {
+	text, err := toml.Marshal(form{draftsOf(tasks)})
 	return append([]byte(formHeading), text...), err
 }
 
-// FromForm reads what the editor saved.
-func FromForm(content []byte) ([]Draft, error) {
+// fromForm reads what the editor saved.
+func fromForm(content []byte) ([]Draft, error) {
 	if len(content) > maxForm {
 		return nil, fmt.Errorf("it is over %d MiB", maxForm>>20)
 	}

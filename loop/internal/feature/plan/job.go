@@ -16,7 +16,7 @@ import (
 // planned reads the block of a planning run.
 func (pl *planner) planned(ctx context.Context, a step.Assignment, block []byte) (report cycle.Report, problem string) {
 	pl.Complain("plan", os.WriteFile(pl.lastPlan(a.ID), block, 0o600))
-	drafts, notes, err := FromBlock(block)
+	drafts, notes, err := fromBlock(block)
 	if err != nil {
 		return report, "the plan was refused: " + err.Error()
 	}
@@ -29,7 +29,7 @@ func (pl *planner) planned(ctx context.Context, a step.Assignment, block []byte)
 
 // split reads the tasks that an agent offers in place of its own.
 func (pl *planner) split(ctx context.Context, a step.Assignment, summary *agent.Summary) (report cycle.Report, problem string) {
-	drafts, err := FromList(summary.Split)
+	drafts, err := fromList(summary.Split)
 	switch {
 	case err != nil:
 		problem = err.Error()
@@ -50,7 +50,7 @@ func (pl *planner) proposed(ctx context.Context, a step.Assignment, drafts []Dra
 		return nil, "it could not be checked: " + err.Error()
 	}
 	world.Parent, world.ByAgent = parent, true
-	tasks, problems := Build(drafts, world)
+	tasks, problems := buildTasks(drafts, world)
 	return tasks, strings.Join(problems, "; ")
 }
 
@@ -59,13 +59,13 @@ func (pl *planner) lastPlan(job int) string { return pl.Steps.JobPath(job, "last
 
 // briefPlanner adds the queue and the plan before to a planning prompt.
 func (pl *planner) briefPlanner(a step.Assignment, data *prompt.Data) error {
-	v, release := pl.Look()
-	for _, task := range v.Board.Pending() {
-		data.Known = append(data.Known, taskw.ShortID(task.UUID)+" "+v.State.ForOthers(task).Description)
-	}
-	release()
 	if last, err := os.ReadFile(pl.lastPlan(a.ID)); err == nil && len(data.Goal)+len(last) < api.MaxPlanSource-100 {
 		data.Goal += "\n\n## The last plan, to be improved\n\n" + string(last)
+	}
+	v, release := pl.Look()
+	defer release()
+	for _, task := range v.Board.Pending() {
+		data.Known = append(data.Known, taskw.ShortID(task.UUID)+" "+v.State.ForOthers(task).Description)
 	}
 	return nil
 }

@@ -5,8 +5,10 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"unicode"
 
 	"taskwarden/loop/internal/sys/phrase"
+	"taskwarden/taskw"
 )
 
 // maxItems bounds the items of a checklist, with those that are done.
@@ -27,8 +29,8 @@ type Listing struct {
 	Spec bool
 }
 
-// Read finds the work in text, which is from the named file: a Markdown plan, a prd.json or Beads' issues.
-func Read(file, text string) (Listing, error) {
+// readListing finds the work in text, which is from the named file: a Markdown plan, a prd.json or Beads' issues.
+func readListing(file, text string) (Listing, error) {
 	if list, known, err := readJSON(file, text); known {
 		return list, err
 	}
@@ -118,6 +120,12 @@ func (l *Listing) warn(lines []int, what string) {
 	}
 }
 
+// These words tell, in an item's details, where it came from.
+const (
+	originLabel  = "From "
+	sectionLabel = ", under "
+)
+
 // origin tells, in a task's details, where it came from.
 func origin(file, place, prose string) string {
 	text := originLabel + file
@@ -141,4 +149,16 @@ func withArea(tags []string, title, fallback string) []string {
 		return tags
 	}
 	return append(tags, cmp.Or(areaOf(title), fallback))
+}
+
+// areaOf makes a tag of a short heading, or returns "".
+func areaOf(title string) string {
+	words := strings.FieldsFunc(strings.ToLower(title), func(r rune) bool { return !unicode.IsLetter(r) && !unicode.IsDigit(r) })
+	for len(words) > 0 && taskw.CheckTag(words[0]) != nil {
+		words = words[1:]
+	}
+	if tag := strings.Join(words, "_"); len(words) <= 3 && isArea(tag) {
+		return tag
+	}
+	return ""
 }

@@ -11,7 +11,7 @@ import (
 
 func read(t *testing.T, file, text string) Listing {
 	t.Helper()
-	list, err := Read(file, text)
+	list, err := readListing(file, text)
 	equal(t, err, nil)
 	return list
 }
@@ -163,7 +163,7 @@ func TestTheWaysToWriteADependency(t *testing.T) {
 	}
 	equal(t, graph(t, read(t, "f", start+"\n  - Blocks: store\n  - Depends on: none\n  - depends: after\n")), "table<endpoint endpoint<queued")
 	for _, way := range []string{"\n  - Depends on: store, stoer", " (depends on T009)"} {
-		if _, problems := Build(read(t, "f", start+way).Drafts, shop()); len(problems) != 1 || !strings.HasPrefix(problems[0], "line 3 depends on") {
+		if _, problems := buildTasks(read(t, "f", start+way).Drafts, shop()); len(problems) != 1 || !strings.HasPrefix(problems[0], "line 3 depends on") {
 			t.Errorf("%q: %q", way, problems)
 		}
 	}
@@ -201,7 +201,7 @@ func TestBrokenJSONIsNamedAndNotGivenToAnAgent(t *testing.T) {
 		stories[:90]: "line 2: the JSON is cut short", strings.Replace(stories, "true", `"yes"`, 1): `"passes" of the story "US-1" is "yes"`,
 		beads + "<<<<<<< HEAD\n": "line 9: invalid character", "// Coupons\n" + stories: "line 1: invalid character",
 	} {
-		if _, err := Read("f.json", text); err == nil || !strings.Contains(err.Error(), want) {
+		if _, err := readListing("f.json", text); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("got %v, want %q", err, want)
 		}
 	}

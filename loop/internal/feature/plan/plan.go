@@ -9,8 +9,8 @@ import (
 	"strings"
 )
 
-// MaxTasks bounds a plan.
-const MaxTasks = 500
+// maxTasks bounds a plan.
+const maxTasks = 500
 
 // ID names a draft within its plan, or a task of the queue.
 type ID string
@@ -44,8 +44,8 @@ type Draft struct {
 	key string
 }
 
-// FromBlock reads an agent's plan block. Its notes may explain an empty plan.
-func FromBlock(block []byte) (drafts []Draft, notes string, err error) {
+// fromBlock reads an agent's plan block. Its notes may explain an empty plan.
+func fromBlock(block []byte) (drafts []Draft, notes string, err error) {
 	var body struct {
 		Tasks json.RawMessage
 		Notes string
@@ -56,13 +56,13 @@ func FromBlock(block []byte) (drafts []Draft, notes string, err error) {
 	if body.Tasks == nil || string(body.Tasks) == "null" {
 		return nil, "", errors.New(`it has no list of "tasks"`)
 	}
-	drafts, err = FromList(body.Tasks)
+	drafts, err = fromList(body.Tasks)
 	return drafts, body.Notes, err
 }
 
-// FromList reads a JSON list of tasks. An unknown field is refused, since
+// fromList reads a JSON list of tasks. An unknown field is refused, since
 // passing over "dependencies" would lose the order of the work.
-func FromList(list []byte) (drafts []Draft, err error) {
+func fromList(list []byte) (drafts []Draft, err error) {
 	decoder := json.NewDecoder(bytes.NewReader(list))
 	decoder.DisallowUnknownFields()
 	if err := decoder.Decode(&drafts); err != nil {

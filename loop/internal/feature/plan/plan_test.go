@@ -42,7 +42,7 @@ func equal[T any](t *testing.T, got, want T) {
 
 func built(t *testing.T, drafts []Draft, world World) []taskw.Task {
 	t.Helper()
-	tasks, problems := Build(drafts, world)
+	tasks, problems := buildTasks(drafts, world)
 	equal(t, problems, nil)
 	return tasks
 }
@@ -78,14 +78,14 @@ func TestAnAgentsPlanIsChecked(t *testing.T) {
 		`{"description": "D", "criteria": ["c"], "tags": ["x", "mend_base"]}`:       "reserved",
 		`{"description": "D", "criteria": ["c"], "tags": ["project:other"]}`:        "bad tag",
 		`{"details": "` + strings.Repeat("x", taskw.MaxText+1) + `", ` + good + `}`: "over 16 KiB",
-		strings.Repeat(`{},`, MaxTasks) + `{}`:                                      "at most 500",
+		strings.Repeat(`{},`, maxTasks) + `{}`:                                      "at most 500",
 	} {
-		drafts, _, err := FromBlock([]byte(`{"tasks": [` + list + `]}`))
+		drafts, _, err := fromBlock([]byte(`{"tasks": [` + list + `]}`))
 		got := fmt.Sprint(err)
 		if err == nil {
 			world := shop()
 			world.ByAgent = true
-			tasks, problems := Build(drafts, world)
+			tasks, problems := buildTasks(drafts, world)
 			got = strings.Join(problems, "; ")
 			equal(t, tasks == nil, want != "")
 		}
@@ -93,7 +93,7 @@ func TestAnAgentsPlanIsChecked(t *testing.T) {
 			t.Errorf("%.200s\n got %q, want %q", list, got, want)
 		}
 	}
-	if _, _, err := FromBlock([]byte(`{"steps": []}`)); err == nil {
+	if _, _, err := fromBlock([]byte(`{"steps": []}`)); err == nil {
 		t.Error("a block without tasks passed for an empty plan")
 	}
 }
@@ -103,7 +103,7 @@ func TestPartsInheritTheGateAndCannotWaitForTheirWhole(t *testing.T) {
 	world.Parent, world.ByAgent = &world.Tasks[0], true
 	part := built(t, []Draft{{Description: "Part"}}, world)[0]
 	equal(t, fmt.Sprint(part.Project, " ", part.Priority, " ", part.Tags), "shop.web H [agent db gate]")
-	if _, problems := Build([]Draft{{Description: "Part", Depends: []ID{"after"}}}, world); len(problems) != 1 {
+	if _, problems := buildTasks([]Draft{{Description: "Part", Depends: []ID{"after"}}}, world); len(problems) != 1 {
 		t.Fatalf("problems: %q", problems)
 	}
 }
@@ -184,9 +184,9 @@ func TestAnUneditedFormGivesTheSamePlan(t *testing.T) {
 		ID: "odd", Description: `Say "hi" \ 'there'`, Tags: []string{"x"}, Priority: "m", Depends: []ID{"after"}, Details: "'''\n\"\"\"\n[[task]]\n\tend\\",
 	})
 	tasks := built(t, drafts, shop())
-	form, err := Form(tasks)
+	form, err := formOf(tasks)
 	equal(t, err, nil)
-	again, err := FromForm(form)
+	again, err := fromForm(form)
 	equal(t, err, nil)
 	equal(t, built(t, again, shop()), tasks)
 }
@@ -196,7 +196,7 @@ func TestAFormsFaultIsNamedWithItsLine(t *testing.T) {
 		"[[task]]\ndescriptoin = 'x'": `line 2: unknown key "task.descriptoin"`, "[[task]]\n\ntags = 'x'": "line 3: wrong kind of value",
 		"[[task]]\nid = 'x": "line 2", "# nothing": "no [[task]] left", "\xff": "not UTF-8",
 	} {
-		if _, err := FromForm([]byte(text)); err == nil || !strings.Contains(err.Error(), want) {
+		if _, err := fromForm([]byte(text)); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%q: got %v, want %q", text, err, want)
 		}
 	}
@@ -210,11 +210,11 @@ func FuzzSources(f *testing.F) {
 	f.Add(`{"tasks": [{"id": 1, "description": "D", "tags": ["x"], "depends": ["big"]}]}`)
 	f.Add("[[task]]\ndescription = 'D'\ntags = ['x']\n")
 	f.Fuzz(func(t *testing.T, text string) {
-		block, _, _ := FromBlock([]byte(text))
-		form, _ := FromForm([]byte(text))
-		list, _ := Read("f", text)
+		block, _, _ := fromBlock([]byte(text))
+		form, _ := fromForm([]byte(text))
+		list, _ := readListing("f", text)
 		for _, drafts := range [][]Draft{list.Drafts, block, form} {
-			tasks, _ := Build(drafts, shop())
+			tasks, _ := buildTasks(drafts, shop())
 			for _, task := range tasks {
 				if err := (taskw.Change{UUID: task.UUID, Create: &task, AddTags: task.Tags, AddDepends: task.Depends}).Validate(); err != nil {
 					t.Fatal(err)

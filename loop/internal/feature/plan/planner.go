@@ -74,7 +74,7 @@ func (pl *planner) openPlan(ctx context.Context, request api.PlanRequest) (api.E
 	}
 	list := Listing{Spec: true}
 	if err == nil && request.As != api.AsSpec {
-		list, err = Read(request.File, text)
+		list, err = readListing(request.File, text)
 	}
 	if err != nil {
 		return api.Errand{}, api.Errorf(api.ExitUsage, "%s: %v", request.File, err)
@@ -113,7 +113,7 @@ func (pl *planner) importChecklist(ctx context.Context, file string, list Listin
 		return api.Errand{Message: message}, nil
 	}
 	var problems []string
-	if open.Proposal, problems = Build(drafts, world); problems != nil {
+	if open.Proposal, problems = buildTasks(drafts, world); problems != nil {
 		return api.Errand{}, api.Errorf(api.ExitUsage, "%s cannot be added:%s", file, bullets(problems))
 	}
 	return pl.OpenErrand(ctx, open, message+pl.rivalPlans(open))
@@ -143,20 +143,20 @@ func bullets(problems []string) string {
 }
 
 // world describes the queue, and the files of a commit or else of the branch.
-func (pl *planner) world(ctx context.Context, commit string) (World, error) {
-	world := World{Project: pl.Name, NewID: pl.Queue.NewID, Now: time.Now()}
-	v, release := pl.Look()
-	world.Tasks, world.Priorities = slices.Clone(v.Board.Tasks), v.Board.Priorities
-	release()
-	var err error
+func (pl *planner) world(ctx context.Context, commit string) (world World, err error) {
 	if commit == "" {
-		var branch string
-		if branch, err = pl.Branch(ctx, pl.Config()); err == nil {
-			commit, err = pl.Repo.Tip(ctx, branch)
+		branch, err := pl.Branch(ctx, pl.Config())
+		if err != nil {
+			return world, err
+		}
+		if commit, err = pl.Repo.Tip(ctx, branch); err != nil {
+			return world, err
 		}
 	}
-	if err == nil {
-		world.Files, world.Submodules, err = pl.Repo.Files(ctx, commit)
-	}
+	world = World{Project: pl.Name, NewID: pl.Queue.NewID, Now: time.Now()}
+	world.Files, world.Submodules, err = pl.Repo.Files(ctx, commit)
+	v, release := pl.Look()
+	defer release()
+	world.Tasks, world.Priorities = slices.Clone(v.Board.Tasks), v.Board.Priorities
 	return world, err
 }

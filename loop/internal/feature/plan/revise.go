@@ -29,7 +29,7 @@ func (pl *planner) planForm(ctx context.Context, ref api.Ref) (api.PlanForm, err
 	if err != nil {
 		return api.PlanForm{}, err
 	}
-	text, err := Form(job.Proposal)
+	text, err := formOf(job.Proposal)
 	return api.PlanForm{ID: t.Key, Subject: cycle.Subject(job, api.HoldPlan), Text: text}, err
 }
 
@@ -38,7 +38,7 @@ func (pl *planner) revisePlan(ctx context.Context, form api.PlanForm) (api.Recei
 	if err != nil {
 		return api.Receipt{}, err
 	}
-	drafts, err := FromForm(form.Text)
+	drafts, err := fromForm(form.Text)
 	if err != nil {
 		return api.Receipt{}, api.Errorf(api.ExitUsage, "the plan is unchanged: %v", err)
 	}
@@ -47,7 +47,7 @@ func (pl *planner) revisePlan(ctx context.Context, form api.PlanForm) (api.Recei
 		return api.Receipt{}, err
 	}
 	world.Parent = t.Task
-	tasks, problems := Build(drafts, world)
+	tasks, problems := buildTasks(drafts, world)
 	if problems != nil {
 		return api.Receipt{}, api.Errorf(api.ExitUsage, "the plan is unchanged:%s", bullets(problems))
 	}

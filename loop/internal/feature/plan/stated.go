@@ -13,7 +13,7 @@ import (
 // statement is a place where a checklist speaks of dependencies.
 type statement struct {
 	line int
-	// subjects are the entries that it is about. In free prose they are named by the words of lead.
+	// subjects are the entries that it is about. In free prose it is nil, and the words of lead name them.
 	subjects func() []*entry
 	lead     string
 	// names is the text that names the other side, and blocks says that this is the side that waits.
@@ -87,7 +87,7 @@ func statementsIn(text string, number int, subjects func() []*entry) (all []stat
 func arrowsIn(text string, number int) (all []statement) {
 	steps := arrow().Split(text, -1)
 	for i, names := range steps[1:] {
-		all = append(all, statement{line: number, subjects: func() []*entry { return nil }, lead: steps[i], names: names, blocks: true, prose: true})
+		all = append(all, statement{line: number, lead: steps[i], names: names, blocks: true, prose: true})
 	}
 	return all
 }
@@ -108,7 +108,7 @@ func (t *table) statementsIn(text string, number int) (all []statement, isRow bo
 	for i := 1; i < min(len(cells), len(t.header)); i++ {
 		if word := dependsField().FindStringSubmatch(t.header[i] + ":"); word != nil {
 			isRow, all = true, append(all, statement{
-				line: number, subjects: func() []*entry { return nil }, lead: cells[0], names: strings.Trim(cells[i], ": "),
+				line: number, lead: cells[0], names: strings.Trim(cells[i], ": "),
 				blocks: blocking().MatchString(word[2]), firm: true, prose: true, aside: true,
 			})
 		}
@@ -140,7 +140,7 @@ func (d directory) find(text string, prose bool) (found []*entry, unknown []stri
 		from, _ := strconv.Atoi(parts[2])
 		to, _ := strconv.Atoi(parts[3])
 		// A UUID has the look of a range too.
-		if from >= to || to-from > MaxTasks || d[spelled(parts[1]+parts[2])] == nil && d[parts[2]] == nil {
+		if from >= to || to-from > maxTasks || d[spelled(parts[1]+parts[2])] == nil && d[parts[2]] == nil {
 			return written
 		}
 		var names []string
@@ -176,7 +176,10 @@ func (d directory) link(statements []statement) (unplaced []int) {
 		if nothing().MatchString(spelled(s.names)) {
 			continue
 		}
-		subjects := s.subjects()
+		var subjects []*entry
+		if s.subjects != nil {
+			subjects = s.subjects()
+		}
 		if subjects == nil {
 			subjects, _ = d.find(s.lead, true)
 		}
@@ -186,7 +189,7 @@ func (d directory) link(statements []statement) (unplaced []int) {
 			unplaced = append(unplaced, s.line)
 		case subjects == nil:
 		case s.firm && !s.prose:
-			// Build looks for these in the queue, and refuses the plan otherwise.
+			// buildTasks looks for these in the queue, and refuses the plan otherwise.
 			for _, e := range subjects {
 				for _, name := range unknown {
 					e.Depends = append(e.Depends, ID(name))
@@ -203,7 +206,7 @@ func (d directory) link(statements []statement) (unplaced []int) {
 				if !slices.Contains(subjects, other) {
 					e.needs = append(e.needs, other.item)
 				} else if s.firm && !s.prose && len(others) == 1 && len(subjects) == 1 {
-					// Build refuses an item that depends on itself.
+					// buildTasks refuses an item that depends on itself.
 					e.Depends = append(e.Depends, cmp.Or(e.ID, ID(spelled(s.names))))
 				}
 			}
