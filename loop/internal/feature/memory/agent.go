@@ -37,7 +37,7 @@ func notesFor(v view.Snapshot, ref api.Ref) ([]api.Note, error) {
 	return notesOn(v.State, v.State.ForOthers(task)), nil
 }
 
-// masked is reading for an agent, which may be another vendor's than the one that a task was written for.
+// masked is reading with credentials masked, as the agent that asks may be of another vendor than the one that a task was written for.
 func masked[In, Out any](srv *request.Server, answer func(view.Snapshot, In) (Out, error)) func(context.Context, In) (Out, error) {
 	return reading(srv, func(v view.Snapshot, in In) (Out, error) {
 		out, err := answer(v, in)
@@ -45,7 +45,7 @@ func masked[In, Out any](srv *request.Server, answer func(view.Snapshot, In) (Ou
 	})
 }
 
-// ungated keeps other agents' words from one whose orders a person has approved as they were shown.
+// ungated refuses the agent of a gated task, which may be told only what a person saw at the gate.
 func ungated[In, Out any](agent request.Agent, answer func(context.Context, In) (Out, error)) func(context.Context, In) (Out, error) {
 	return func(ctx context.Context, in In) (out Out, err error) {
 		job, err := agent.Job()

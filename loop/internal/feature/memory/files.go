@@ -6,6 +6,7 @@ import (
 	"strings"
 	"unicode"
 
+	"taskwarden/loop/internal/sys/fspath"
 	"taskwarden/taskw"
 )
 
@@ -83,8 +84,7 @@ func endsIn(file, end string) bool {
 
 // covers reports whether a file of the repository is the subject, or lies in it.
 func (s subject) covers(file string) bool {
-	rest, within := strings.CutPrefix(file, s.path)
-	return within && (rest == "" || rest[0] == '/') || s.loose && endsIn(file, s.path)
+	return fspath.Within(file, s.path) || s.loose && endsIn(file, s.path)
 }
 
 // namedIn reports whether a note speaks of the subject. touched has the files of

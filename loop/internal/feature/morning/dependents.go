@@ -46,7 +46,7 @@ func dependentsOf(v view.Snapshot, task string, later []*stored.Job) (all []api.
 	}
 	var files []string
 	for _, job := range later {
-		if closure := v.State.Closures[job.Task]; !stands(closure) || closure.Commit != job.Commit {
+		if !jobStands(v.State, job) {
 			continue
 		}
 		if job.Task == task {

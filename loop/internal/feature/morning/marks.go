@@ -1,18 +1,14 @@
 package morning
 
 import (
-	"encoding/json"
-	"errors"
 	"fmt"
-	"io/fs"
 	"maps"
-	"os"
 	"slices"
 	"sync"
 
 	"taskwarden/loop/api"
 	"taskwarden/loop/internal/cycle/stored"
-	"taskwarden/loop/internal/sys/atomicfile"
+	"taskwarden/loop/internal/sys/jsonfile"
 )
 
 const marksVersion = 1
@@ -36,20 +32,11 @@ type marks struct {
 }
 
 func openMarks(path string) *marks {
-	m := &marks{path: path}
-	content, err := os.ReadFile(path)
-	if errors.Is(err, fs.ErrNotExist) {
-		return m
-	} else if err == nil {
-		err = json.Unmarshal(content, &m.file)
-	}
-	if err == nil && m.file.Version != marksVersion {
-		err = fmt.Errorf("its version is %d, and this taskwarden reads %d", m.file.Version, marksVersion)
-	}
+	file, err := jsonfile.Read[marksFile](path, marksVersion)
 	if err != nil {
-		m.file, m.damage = marksFile{}, fmt.Errorf("your read marks and unsent comments cannot be read (%w); mend or remove %s, then start taskwarden again", err, path)
+		err = fmt.Errorf("your read marks and unsent comments cannot be read (%w); mend or remove %s, then start taskwarden again", err, path)
 	}
-	return m
+	return &marks{path: path, file: file, damage: err}
 }
 
 // change takes effect only if it could be saved. edit must replace a list of comments, not write into it.
@@ -64,8 +51,7 @@ func (m *marks) change(edit func(*marksFile)) error {
 	maps.Copy(file.Unsent, m.file.Unsent)
 	edit(&file)
 	maps.DeleteFunc(file.Unsent, func(_ int, remarks []api.Remark) bool { return len(remarks) == 0 })
-	content, _ := json.Marshal(file) // Texts and numbers always encode.
-	if err := atomicfile.Write(m.path, content, 0o600); err != nil {
+	if err := jsonfile.Write(m.path, file); err != nil {
 		return err
 	}
 	m.file = file

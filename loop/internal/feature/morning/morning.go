@@ -57,14 +57,18 @@ func (f feature) stored(_ view.Snapshot, job *stored.Job, fact stored.Fact) {
 }
 
 func (f feature) markRead(_ context.Context, request api.ReadMarks) (api.None, error) {
+	defer f.changed()
+	return api.None{}, f.marks.setRead(request.Commits, request.Read, f.standingCommits())
+}
+
+func (f feature) standingCommits() map[string]bool {
 	v, release := f.Look()
+	defer release()
 	standing := map[string]bool{}
 	for _, closure := range v.State.Closures {
 		standing[closure.Commit] = stands(closure)
 	}
-	release()
-	defer f.changed()
-	return api.None{}, f.marks.setRead(request.Commits, request.Read, standing)
+	return standing
 }
 
 // changed has every screen read the status again. No job has the number 0, so nothing else happens.
@@ -72,3 +76,9 @@ func (f feature) changed() { f.Waiting(0, "", "") }
 
 // stands reports a task with a commit that has not been reverted.
 func stands(closure stored.Closure) bool { return closure.Commit != "" && !closure.Reverted }
+
+// jobStands reports a job whose commit is its task's latest, and has not been reverted.
+func jobStands(state *stored.State, job *stored.Job) bool {
+	closure := state.Closures[job.Task]
+	return stands(closure) && closure.Commit == job.Commit
+}

@@ -9,6 +9,7 @@ import (
 	"taskwarden/loop/internal/cycle/stored"
 	"taskwarden/loop/internal/repo"
 	"taskwarden/loop/internal/step"
+	"taskwarden/loop/internal/sys/jsonfile"
 )
 
 const outlineVersion = 1
@@ -48,11 +49,8 @@ func (f feature) outlines(ctx context.Context, jobs []*stored.Job) []outline {
 }
 
 func readOutline(path string) (o outline, found bool) {
-	content, _ := os.ReadFile(path)
-	if json.Unmarshal(content, &o) != nil || o.Version != outlineVersion {
-		return outline{}, false
-	}
-	return o, true
+	o, _ = jsonfile.Read[outline](path, outlineVersion) // One that cannot be read is made anew.
+	return o, o.Version == outlineVersion
 }
 
 func (f feature) makeOutline(ctx context.Context, job *stored.Job) outline {

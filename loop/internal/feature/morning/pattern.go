@@ -24,6 +24,7 @@ type fileChange struct {
 // run is a stretch of changed lines.
 type run struct{ removed, added []string }
 
+// parsePatch takes what it can of a patch that was cut short or had credentials masked. A strict parser would refuse that.
 func parsePatch(patch string) (files []*fileChange) {
 	var file *fileChange
 	inHunk, inRun := false, false

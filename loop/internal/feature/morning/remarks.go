@@ -3,7 +3,6 @@ package morning
 import (
 	"context"
 	"fmt"
-	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -12,6 +11,7 @@ import (
 	"taskwarden/loop/internal/cycle"
 	"taskwarden/loop/internal/cycle/stored"
 	"taskwarden/loop/internal/repo"
+	"taskwarden/loop/internal/sys/fspath"
 	"taskwarden/loop/internal/sys/phrase"
 	"taskwarden/taskw"
 )
@@ -76,18 +76,7 @@ func (f feature) followUp(ctx context.Context, id int) (api.Receipt, error) {
 	if err := f.Refresh(ctx); err != nil {
 		return api.Receipt{}, err
 	}
-	task := api.NewTask{Description: fmt.Sprintf("Follow up on %.7s: %s", job.Commit, phrase.Clip(job.Title, 200))}
-	v, release := f.Look()
-	branch := v.State.Closures[job.Task].Branch
-	if first := v.Board.Task(job.Task); first != nil && first.Status == taskw.Completed {
-		// What needed a person's approval needs it again.
-		task.Tags = slices.DeleteFunc([]string{taskw.TagGate, taskw.TagLandGate}, func(tag string) bool { return !first.Has(tag) })
-		if task.Depends = []string{first.UUID}; first.In(f.Name) {
-			task.Project = first.Project
-		}
-	}
-	release()
-	task.Details = fmt.Sprintf("The user has read commit %s on %s, and wants each of these comments dealt with. The lines count as in that commit.\n", job.Commit, branch)
+	task := f.followUpOf(job)
 	for _, r := range unsent {
 		// One that was made at a gate is about the work before it was rebased.
 		if now, err := f.Repo.CarryLines(ctx, r.Tree, job.Commit, []repo.Place{{File: r.File, Line: r.Line}}); err == nil {
@@ -104,6 +93,24 @@ func (f feature) followUp(ctx context.Context, id int) (api.Receipt, error) {
 	}
 	defer f.changed()
 	return receipt, f.marks.Sent(id, unsent)
+}
+
+// followUpOf returns a task for the comments on a landed job. The comments are still to be added.
+func (f feature) followUpOf(job *stored.Job) api.NewTask {
+	v, release := f.Look()
+	defer release()
+	task := api.NewTask{
+		Description: fmt.Sprintf("Follow up on %.7s: %s", job.Commit, phrase.Clip(job.Title, 200)),
+		Details:     fmt.Sprintf("The user has read commit %s on %s, and wants each of these comments dealt with. The lines count as in that commit.\n", job.Commit, v.State.Closures[job.Task].Branch),
+	}
+	if first := v.Board.Task(job.Task); first != nil && first.Status == taskw.Completed {
+		// What needed a person's approval needs it again.
+		task.Tags = slices.DeleteFunc([]string{taskw.TagGate, taskw.TagLandGate}, func(tag string) bool { return !first.Has(tag) })
+		if task.Depends = []string{first.UUID}; first.In(f.Name) {
+			task.Project = first.Project
+		}
+	}
+	return task
 }
 
 // quote gives a comment's line, by which an agent can find it after later commits.
@@ -130,12 +137,8 @@ func (f feature) locate(ctx context.Context, at api.Remark) (api.Location, error
 		tree = job.Commit
 		if places := f.inCheckout(ctx, job, tree, []repo.Place{{File: at.File, Line: at.Line}}); places != nil {
 			// A link of the agent's making must not lead the editor out of the checkout.
-			top, _ := filepath.EvalSymlinks(f.Top)
-			path := filepath.Join(top, places[0].File)
-			if info, err := os.Lstat(path); err == nil && info.Mode().IsRegular() {
-				if resolved, _ := filepath.EvalSymlinks(path); resolved == path {
-					return api.Location{Path: path, Line: places[0].Line}, nil
-				}
+			if path := filepath.Join(fspath.Real(f.Top), places[0].File); fspath.IsRegular(path) && fspath.Real(path) == path {
+				return api.Location{Path: path, Line: places[0].Line}, nil
 			}
 		}
 	}

@@ -19,23 +19,13 @@ const spotChecks = 3
 
 // addToReport is given the jobs that the report lists, in its order.
 func (f feature) addToReport(ctx context.Context, report *api.Report, closed []*stored.Job) {
-	v, release := f.Look()
-	report.Top, report.Unread = f.Top, f.marks.countUnread(v.State)
-	for _, closure := range v.State.Closures {
-		if stands(closure) {
-			report.Unsent += len(f.marks.Of(closure.Job))
-		}
-	}
+	report.Top = f.Top
+	standing := f.countForReport(report, closed)
 	for _, job := range closed {
 		if job.Undoes != nil && job.Outcome == api.Landed {
 			report.Reverted = append(report.Reverted, job.Undoes.Commit)
 		}
 	}
-	standing := slices.DeleteFunc(slices.Clone(closed), func(job *stored.Job) bool {
-		closure := v.State.Closures[job.Task]
-		return !stands(closure) || closure.Commit != job.Commit
-	})
-	release()
 	for _, e := range f.rank(ctx, standing) {
 		if len(report.SpotChecks) < spotChecks && e.risk() > 0 {
 			spot := api.SpotCheck{Commit: e.job.Commit, Title: e.job.Title}
@@ -55,6 +45,19 @@ func (f feature) addToReport(ctx context.Context, report *api.Report, closed []*
 			f.carryNotes(ctx, job, &report.Jobs[i])
 		}
 	}
+}
+
+// countForReport counts the unread commits and the unsent comments, and returns the jobs whose commits stand.
+func (f feature) countForReport(report *api.Report, closed []*stored.Job) []*stored.Job {
+	v, release := f.Look()
+	defer release()
+	report.Unread = f.marks.countUnread(v.State)
+	for _, closure := range v.State.Closures {
+		if stands(closure) {
+			report.Unsent += len(f.marks.Of(closure.Job))
+		}
+	}
+	return slices.DeleteFunc(slices.Clone(closed), func(job *stored.Job) bool { return !jobStands(v.State, job) })
 }
 
 // carryNotes moves a job's comments and findings to their lines in the user's checkout, where an editor will look for them.
@@ -101,10 +104,15 @@ func stretches(closed []*stored.Job) (all []stretch) {
 	return all
 }
 
-func (f feature) reportDiff(ctx context.Context, query api.ReportQuery) (api.Diff, error) {
+// closedSince goes back to the start of the last run by default.
+func (f feature) closedSince(since time.Time) ([]*stored.Job, error) {
 	v, release := f.Look()
-	closed, err := v.History.ClosedSince(cmp.Or(query.Since, v.State.Run.Started))
-	release()
+	defer release()
+	return v.History.ClosedSince(cmp.Or(since, v.State.Run.Started))
+}
+
+func (f feature) reportDiff(ctx context.Context, query api.ReportQuery) (api.Diff, error) {
+	closed, err := f.closedSince(query.Since)
 	if err != nil {
 		return api.Diff{}, err
 	}

@@ -12,7 +12,6 @@ import (
 	"taskwarden/loop/api"
 	"taskwarden/loop/internal/cycle/stored"
 	"taskwarden/loop/internal/ledger"
-	"taskwarden/loop/internal/view"
 	"taskwarden/taskw"
 )
 
@@ -33,9 +32,7 @@ func (e entry) risk() (sum int) {
 }
 
 func (f feature) unread(ctx context.Context, query api.ReportQuery) (api.Unread, error) {
-	v, release := f.Look()
-	jobs, err := f.toList(v, cmp.Or(query.Since, v.State.Run.Started))
-	release()
+	jobs, err := f.toList(query.Since)
 	list := api.Unread{Version: api.Version}
 	if errors.Is(err, ledger.ErrHistoryDamaged) {
 		list.Warnings, err = strings.Split(err.Error(), "\n"), nil
@@ -44,8 +41,11 @@ func (f feature) unread(ctx context.Context, query api.ReportQuery) (api.Unread,
 	return list, err
 }
 
-// toList returns the jobs whose commits are unread, have unsent comments, or landed since a time.
-func (f feature) toList(v view.Snapshot, since time.Time) ([]*stored.Job, error) {
+// toList returns the jobs whose commits are unread, have unsent comments, or landed since a time. That is the last run's start by default.
+func (f feature) toList(since time.Time) ([]*stored.Job, error) {
+	v, release := f.Look()
+	defer release()
+	since = cmp.Or(since, v.State.Run.Started)
 	var listed []*stored.Job
 	oldest := v.Now
 	for task, closure := range v.State.Closures {
