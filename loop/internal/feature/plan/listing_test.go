@@ -216,6 +216,11 @@ func TestAStoryKeepsTheFieldsOfOtherTools(t *testing.T) {
 	equal(t, d.Details, "steps: b\nc\n\nFrom f, under 1")
 }
 
+func TestAStorysPriorityMayBeNoNumber(t *testing.T) {
+	list := read(t, "f", `{"userStories": [{"id": "a", "title": "a", "priority": "NaN", "dependsOn": ["b"]}, {"id": "b", "title": "b", "priority": 1}]}`)
+	equal(t, graph(t, list), "b:H a:L<b")
+}
+
 func TestALabelCannotKeepATaskFromRunning(t *testing.T) {
 	equal(t, read(t, "f", `{"id": "s-1", "title": "a", "labels": ["reference", "cart"]}`).Drafts[0].Tags, []string{"cart"})
 }

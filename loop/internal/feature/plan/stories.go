@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"maps"
+	"math"
 	"slices"
 	"strconv"
 	"strings"
@@ -90,7 +91,7 @@ func storyOf(fields object) (story, error) {
 
 // rank orders the stories: by number, by word, or else last.
 func (s story) rank() float64 {
-	if number, err := strconv.ParseFloat(s.priority, 64); err == nil {
+	if number, err := strconv.ParseFloat(s.priority, 64); err == nil && !math.IsNaN(number) {
 		return number
 	}
 	if level := levelOf(s.priority); level >= 0 {
