@@ -71,6 +71,8 @@ func TestAGatedIssueReachesNoOtherAgent(t *testing.T) {
 	seen.Status, seen.Background = statusFor(s.Snapshot), background(s.Snapshot, taskw.Task{Depends: []string{merged.UUID}}, nil, gtd.DefaultSettings())
 	text, _ := json.Marshal(seen)
 	check(t, string(text), "!SECRET", "Serve coupons in its body", "“A gated issue")
+	text, _ = json.Marshal(repeats(s.Snapshot, taskw.Task{Description: "secret coupons"}))
+	check(t, string(text), "!SECRET", waiting.UUID)
 	if found, _ := search(s.Snapshot, "SECRET"); len(found) == 0 {
 		t.Error("a person does not find it")
 	}
