@@ -69,6 +69,13 @@ func TestNewDependenciesAreNamed(t *testing.T) {
 	}
 }
 
+func TestABinaryLockFileIsNamedWithItsFolder(t *testing.T) {
+	files := parsePatch("diff --git a/web/bun.lockb b/web/bun.lockb\nBinary files a/web/bun.lockb and b/web/bun.lockb differ\n")
+	if got := newDependencies(files, nil); !slices.Equal(got, []string{"in web/bun.lockb"}) {
+		t.Errorf("got %q", got)
+	}
+}
+
 func FuzzOutline(f *testing.F) {
 	f.Add(patch("go.mod", "-a|+b|+\xff"), "Add X")
 	f.Add("diff --git \n+", "")

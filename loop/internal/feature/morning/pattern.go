@@ -32,7 +32,9 @@ func parsePatch(patch string) (files []*fileChange) {
 		changed := inHunk && (strings.HasPrefix(line, "+") || strings.HasPrefix(line, "-"))
 		switch {
 		case strings.HasPrefix(line, "diff --git "):
-			file, inHunk = &fileChange{path: strings.TrimSuffix(line[strings.LastIndex(line, "b/")+len("b/"):], `"`)}, false
+			// A file with changed lines is named again below, less ambiguously.
+			_, name, _ := strings.Cut(strings.ReplaceAll(line, `"`, ""), " b/")
+			file, inHunk = &fileChange{path: name}, false
 			files = append(files, file)
 		case file == nil:
 		case changed:
