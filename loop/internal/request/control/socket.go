@@ -201,7 +201,7 @@ var (
 // Socket is an api.Caller that calls the server at this path.
 type Socket string
 
-// Call sends one request. It returns ErrAbsent if nothing was sent.
+// Call sends one request. It returns ErrAbsent if no supervisor has read it.
 func (s Socket) Call(ctx context.Context, method string, request json.RawMessage) (json.RawMessage, error) {
 	if len(request) > maxRequest-1024 {
 		return nil, api.Errorf(api.ExitUsage, "the request is over %d MiB; send less text", maxRequest>>20)
@@ -240,6 +240,9 @@ func (s Socket) Call(ctx context.Context, method string, request json.RawMessage
 	switch {
 	case err != nil && ctx.Err() != nil:
 		return nil, context.Cause(ctx)
+	case errors.Is(err, syscall.ECONNRESET) || errors.Is(err, syscall.EPIPE):
+		// The kernel says so only if the supervisor ended before it had read the request.
+		return nil, ErrAbsent
 	case err != nil:
 		return nil, ErrGone
 	case head.Error != nil:
