@@ -99,11 +99,16 @@ func (f feature) followUp(ctx context.Context, id int) (api.Receipt, error) {
 func (f feature) followUpOf(job *stored.Job) api.NewTask {
 	v, release := f.Look()
 	defer release()
+	first, title := v.Board.Task(job.Task), job.Title
+	if first != nil {
+		// Other agents can read the new task's title.
+		title = v.State.ForOthers(first).Description
+	}
 	task := api.NewTask{
-		Description: fmt.Sprintf("Follow up on %.7s: %s", job.Commit, phrase.Clip(job.Title, 200)),
+		Description: fmt.Sprintf("Follow up on %.7s: %s", job.Commit, phrase.Clip(title, 200)),
 		Details:     fmt.Sprintf("The user has read commit %s on %s, and wants each of these comments dealt with. The lines count as in that commit.\n", job.Commit, v.State.Closures[job.Task].Branch),
 	}
-	if first := v.Board.Task(job.Task); first != nil && first.Status == taskw.Completed {
+	if first != nil && first.Status == taskw.Completed {
 		// What needed a person's approval needs it again.
 		task.Tags = slices.DeleteFunc([]string{taskw.TagGate, taskw.TagLandGate}, func(tag string) bool { return !first.Has(tag) })
 		if task.Depends = []string{first.UUID}; first.In(f.Name) {
