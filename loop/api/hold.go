@@ -25,6 +25,8 @@ const (
 	HoldEvidence   HoldReason = "evidence"
 	HoldPatch      HoldReason = "patch"
 	HoldPlan       HoldReason = "plan"
+	// HoldRevert means that a revert conflicts with later commits, or fails the checks.
+	HoldRevert HoldReason = "revert"
 	// HoldPullRequest follows a pull request that was closed, or has gone back to its agent too often.
 	HoldPullRequest HoldReason = "pull-request"
 	// HoldAway keeps the work of a task that is missing from the queue, or is not for agents just now.

@@ -31,7 +31,7 @@ func (d *decision) holdRevert() {
 	if n := len(j.Checks); len(j.Conflicts) == 0 && n > 0 {
 		why = fmt.Sprintf("With the change undone, %s fails: %s.", j.Checks[n-1].Command, lastLine(j.Checks[n-1].Excerpt))
 	}
-	d.hold(api.HoldAttempts, why+" Nothing has landed: take over to mend that and retry, or drop the revert.")
+	d.hold(api.HoldRevert, why+" Nothing has landed: take over to mend that and retry, or drop the revert.")
 }
 
 // reverted ends a revert, and puts its task back into the queue.
