@@ -10,6 +10,7 @@ import (
 	"taskwarden/loop/internal/sys/lazy"
 
 	"taskwarden/loop/api"
+	"taskwarden/taskw/textfile"
 )
 
 // CoverageFiles are patterns for where checks write their coverage. What a file is goes by its content.
@@ -36,12 +37,12 @@ func (c coverage) read(text string) {
 		n, _ := strconv.Atoi(digits)
 		return n
 	}
-	if strings.HasPrefix(strings.TrimLeft(text, "\ufeff \r\n"), "<") {
+	if text = strings.TrimSpace(textfile.Decode(text)); strings.HasPrefix(text, "<") {
 		c.readCobertura(text)
 		return
 	}
 	file := ""
-	for line := range strings.Lines(text) {
+	for line := range strings.Lines(strings.ReplaceAll(text, "\r", "\n")) {
 		line = strings.TrimSpace(line)
 		if name, ok := strings.CutPrefix(line, "SF:"); ok {
 			file = name

@@ -289,6 +289,8 @@ func TestChangedLinesThatNoTestRuns(t *testing.T) {
 	for _, report := range []string{
 		"mode: set\nshop/a b/ü.go:1.1,1.4 1 0\nshop/a b/ü.go:2.1,2.4 1 1\nshop/a b/ü.go:2.4,5.1 1 0\nshop/x/a b/ü.go:1.1,5.1 1 1\n",
 		"TN:\r\nSF:/home/u/shop/a b/ü.go\r\nDA:1,0\r\nDA:2,7\r\nDA:3,0\r\nDA:4,0\r\nend_of_record\r\n",
+		"TN:\rSF:/home/u/shop/a b/ü.go\rDA:2,7\rDA:3,0\rDA:4,0\rend_of_record\r",
+		"\ufeffSF:/home/u/shop/a b/ü.go\nDA:2,7\nDA:3,0\nDA:4,0\nend_of_record\n",
 		`<?xml version="1.0"?><coverage><packages><package><classes><class filename="ü.go"><lines><line number="2" hits="1"/>` +
 			`<line number="3" hits="0"/><line number="4" hits="0"/></lines></class></classes></package></packages></coverage>`,
 	} {
