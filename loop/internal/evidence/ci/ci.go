@@ -50,7 +50,7 @@ func Compare(before, after fs.FS, changed []string, renames map[string]string) (
 			old = from
 		}
 		var harms []string
-		if (old.opaque || now.opaque) && document.Unversioned(old.text) != document.Unversioned(now.text) {
+		if old.unread || now.unread || (old.opaque || now.opaque) && document.Unversioned(old.text) != document.Unversioned(now.text) {
 			harms = append(harms, "changes more than versions, in a form that cannot be judged")
 		}
 		for _, power := range slices.SortedFunc(maps.Keys(now.powers), func(a, b power) int { return strings.Compare(a.what, b.what) }) {

@@ -4,6 +4,8 @@ import (
 	"strings"
 	"testing"
 	"testing/fstest"
+
+	"taskwarden/loop/internal/evidence/document"
 )
 
 const workflow = `on:
@@ -125,5 +127,14 @@ func TestWholeWorkflows(t *testing.T) {
 	}
 	if harms(Compare(fstest.MapFS{}, one(a, workflow), []string{a}, nil)) == 0 || harms(Compare(one(a, workflow), fstest.MapFS{}, []string{a}, nil)) == 0 {
 		t.Error("a new or a deleted workflow passed for routine")
+	}
+}
+
+func TestAPipelineTooLargeToReadIsNeverRoutine(t *testing.T) {
+	const name = ".github/workflows/a.yml"
+	large := workflow + "# " + strings.Repeat("x", document.MaxSize) + "\n"
+	after := one(name, strings.Replace(large, "go test", "true", 1))
+	if found := Compare(one(name, large), after, []string{name}, nil); found[0].Harms == nil {
+		t.Errorf("got %+v", found)
 	}
 }

@@ -31,11 +31,11 @@ type power struct {
 // pipeline is what one file says.
 type pipeline struct {
 	text string
-	// opaque says that the file is there, and is no YAML.
-	opaque   bool
-	triggers document.Value
-	powers   map[power]bool
-	tests    []test
+	// opaque says that the file is there, and is no YAML. unread says that it is too large to tell.
+	opaque, unread bool
+	triggers       document.Value
+	powers         map[power]bool
+	tests          []test
 }
 
 // defaultPermissions are those of a job that states none. They may be all.
@@ -74,9 +74,8 @@ func read(tree fs.FS, file string) pipeline {
 	}
 	text, whole := document.Read(tree, file)
 	value, ok := document.Parse(file, text)
-	if p.text, p.opaque = text, !ok || !whole || !info.Mode().IsRegular(); !whole {
-		p.text = "a file too large to read"
-	}
+	p.text, p.unread = text, !whole
+	p.opaque = !ok || p.unread || !info.Mode().IsRegular()
 	if !p.opaque {
 		p.triggers = value.At("on")
 		p.visit(value, place{stated: value.At("jobs").Empty() || p.triggers.Empty()}, "")
