@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"crypto/sha1"
 	"fmt"
-	"os"
 	"path/filepath"
 	"regexp"
 	"slices"
@@ -44,8 +43,7 @@ func (n *Needs) useProfile(env variables) {
 	n.Settings = append(n.Settings, a.files...)
 	var all []byte
 	for _, file := range a.files {
-		text, _ := os.ReadFile(file) // A missing file has no profile.
-		all = slices.Concat(all, text, []byte("\n"))
+		all = slices.Concat(all, readFile(file), []byte("\n"))
 	}
 	for wanted := []string{cmp.Or(env["AWS_PROFILE"], "default")}; len(wanted) > 0; wanted = wanted[1:] {
 		if slices.Contains(a.sections, wanted[0]) {

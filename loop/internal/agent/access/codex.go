@@ -3,7 +3,6 @@ package access
 import (
 	"cmp"
 	"maps"
-	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -35,7 +34,7 @@ func codexConfigs() []string { return within(codexHome(), "config.toml", "*.conf
 
 // readCodexConfig reads what it can. Telling the user of a broken file is left to the CLI.
 func readCodexConfig(path string) (config codexConfig, text []byte) {
-	text, _ = os.ReadFile(path)
+	text = readFile(path)
 	_ = toml.Unmarshal(text, &config)
 	return config, text
 }

@@ -44,8 +44,7 @@ func geminiNeeds([]string) Needs {
 	n.useHooks(string(settings.Hooks))
 	env := usersVariables()
 	for _, path := range []string{filepath.Join(geminiHome(), ".env"), geminiHomeEnv()} {
-		text, _ := os.ReadFile(path) // A missing file sets nothing.
-		for _, m := range geminiVariable.FindAllStringSubmatch(string(text), -1) {
+		for _, m := range geminiVariable.FindAllStringSubmatch(string(readFile(path)), -1) {
 			if _, set := env[m[1]]; !set {
 				env[m[1]] = m[2]
 				if path == geminiHomeEnv() {

@@ -6,8 +6,10 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"syscall"
 	"testing"
 	"testing/fstest"
+	"time"
 
 	"taskwarden/loop/internal/agent"
 	"taskwarden/loop/internal/agent/access"
@@ -172,5 +174,30 @@ func TestInstructionsAreFoundByNameImportAndLink(t *testing.T) {
 	want := []string{".claude/settings.json", "api/AGENTS.md", "docs/money.md", "docs/rules.md"}
 	if got := access.Instructions(base, append(slices.Clone(want), "docs/agents.md", "cart.go")); !slices.Equal(got, want) {
 		t.Errorf("got %q", got)
+	}
+}
+
+// A password manager may serve a .env file through a named pipe, which blocks whoever opens it.
+func TestANamedPipeIsNotOpened(t *testing.T) {
+	home := t.TempDir()
+	t.Setenv("HOME", home)
+	t.Setenv("CLAUDE_CODE_USE_BEDROCK", "1")
+	for _, name := range []string{".env", ".aws/credentials", ".claude.json", ".claude/CLAUDE.md", ".codex/config.toml"} {
+		path := filepath.Join(home, name)
+		check(t, os.MkdirAll(filepath.Dir(path), 0o700))
+		check(t, syscall.Mkfifo(path, 0o600))
+	}
+	hosts := make(chan []string, 1)
+	go func() {
+		access.Credentials()
+		hosts <- slices.Concat(access.Gemini.Needs("gemini", "").Hosts, access.Claude.Needs("claude", "").Hosts, access.Codex.Needs("codex", "").Hosts)
+	}()
+	select {
+	case found := <-hosts:
+		if !slices.Contains(found, "api.anthropic.com") {
+			t.Errorf("got the hosts %q", found)
+		}
+	case <-time.After(20 * time.Second):
+		t.Fatal("it waits for a pipe's writer")
 	}
 }

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"encoding/json"
 	"maps"
+	"math"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -12,6 +13,7 @@ import (
 
 	"github.com/tailscale/hujson"
 
+	"taskwarden/loop/internal/sys/fileio"
 	"taskwarden/loop/internal/sys/secret"
 	"taskwarden/taskw/textfile"
 )
@@ -62,10 +64,12 @@ func parseJSON(content []byte, into any) error {
 
 // readJSON fills in what it can from a CLI's file. Telling the user of a broken one is left to the CLI.
 func readJSON(path string, into any) {
-	if content, err := os.ReadFile(path); err == nil {
-		_ = parseJSON(content, into)
-	}
+	_ = parseJSON(readFile(path), into)
 }
+
+// readFile returns nil for what is missing or no regular file. A password manager
+// may serve a .env file through a named pipe, whose reader would wait for ever.
+func readFile(path string) []byte { return fileio.ReadStart(path, math.MaxInt64) }
 
 // editObject changes a JSON object. A file that is none only loses its credentials.
 func editObject(content []byte, edit func(object)) []byte {
@@ -144,8 +148,7 @@ func namedScripts(text string) []string {
 func instructions(path string) []string {
 	files := []string{path}
 	for i := 0; i < len(files); i++ {
-		text, _ := os.ReadFile(files[i]) // A missing file imports nothing.
-		for _, m := range imported.FindAllStringSubmatch(string(text), -1) {
+		for _, m := range imported.FindAllStringSubmatch(string(readFile(files[i])), -1) {
 			next := filepath.Clean(m[1])
 			if rest, ok := strings.CutPrefix(next, "~/"); ok {
 				next = inHome(rest)
