@@ -32,11 +32,13 @@ func (srv *Server) io(ctx context.Context, query api.ProfileQuery) (iotrace.IO, 
 		source.Live = srv.Steps.Live(job.ID)
 	}
 	if job.Base != "" {
-		change, err := srv.Steps.Change(ctx, job.ID, job.BaseTree, srv.Steps.LiveTree(ctx, job))
-		if err != nil {
-			change.Stat = job.Stat // git has collected the job's own trees.
+		tree := srv.Steps.LiveTree(ctx, job)
+		change, diffErr := srv.Steps.Change(ctx, job.ID, job.BaseTree, tree)
+		differing, err := srv.Repo.Changes(ctx, job.BaseTree, tree)
+		if diffErr != nil || err != nil {
+			change.Stat, differing = job.Stat, nil // git has collected the job's own trees.
 		}
-		source.Changed = footprint.Changes(change.Stat.Files, change.Patch)
+		source.Changed = footprint.Changes(change.Stat.Files, differing)
 	}
 	return srv.footprints.View(source, query, time.Now())
 }

@@ -5,11 +5,11 @@ import (
 	"maps"
 	"path"
 	"slices"
-	"strconv"
 	"strings"
 	"time"
 
 	"taskwarden/loop/api"
+	"taskwarden/loop/internal/repo"
 	"taskwarden/tracer"
 )
 
@@ -236,26 +236,17 @@ func byFolder(files []api.FileUse) []api.FileUse {
 	return slices.Collect(maps.Values(folders))
 }
 
-// Changes reads from a diff which files it changes, and whether it deletes each.
-func Changes(files []string, patch string) map[string]bool {
-	changed := make(map[string]bool, len(files))
+// Changes says of each of a diff's files whether it is deleted, given what differs between the two trees.
+func Changes(files []string, differing []repo.FileChange) map[string]bool {
+	deleted := make(map[string]bool, len(files))
 	for _, name := range files {
-		changed[name] = false
+		deleted[name] = false
 	}
-	for rest := patch; ; {
-		before, after, found := strings.Cut(rest, "\ndeleted file mode ")
-		if rest = after; !found {
-			return changed
-		}
-		// The line before reads "diff --git a/NAME b/NAME".
-		names := strings.TrimPrefix(before[strings.LastIndexByte(before, '\n')+1:], "diff --git ")
-		name := names[:len(names)/2]
-		if unquoted, err := strconv.Unquote(name); err == nil {
-			name = unquoted
-		}
-		name = strings.TrimPrefix(name, "a/")
-		if _, listed := changed[name]; listed {
-			changed[name] = true
+	for _, file := range differing {
+		// A diff has a renamed file under its new name only.
+		if _, listed := deleted[file.Path]; listed {
+			deleted[file.Path] = file.To == repo.Entry{}
 		}
 	}
+	return deleted
 }

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"taskwarden/loop/api"
+	"taskwarden/loop/internal/repo"
 	"taskwarden/tracer"
 )
 
@@ -156,10 +157,11 @@ func TestWithoutATraceTheDiffAndTheToolCallsTell(t *testing.T) {
 }
 
 func TestChangesFindsDeletions(t *testing.T) {
-	patch := "diff --git a/a b.go b/a b.go\ndeleted file mode 100644\n--- a/a b.go\n" +
-		"diff --git a/kept b/kept\n+deleted file mode 1\n" +
-		"diff --git \"a/t\\tb\" \"b/t\\tb\"\ndeleted file mode 100644\n"
-	if got := Changes([]string{"a b.go", "kept", "t\tb"}, patch); !maps.Equal(got, map[string]bool{"a b.go": true, "kept": false, "t\tb": true}) {
+	file, link := repo.Entry{Mode: "100644", Hash: "a"}, repo.Entry{Mode: "120000", Hash: "b"}
+	differing := []repo.FileChange{
+		{Path: "a b.go", From: file}, {Path: "kept", From: file, To: link}, {Path: "renamed", From: file}, {Path: "t\tb", From: file},
+	}
+	if got := Changes([]string{"a b.go", "kept", "t\tb"}, differing); !maps.Equal(got, map[string]bool{"a b.go": true, "kept": false, "t\tb": true}) {
 		t.Error(got)
 	}
 }
