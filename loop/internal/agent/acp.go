@@ -13,6 +13,7 @@ import (
 	"taskwarden/loop/api"
 	"taskwarden/loop/internal/agent/access"
 	"taskwarden/loop/internal/agent/acp"
+	"taskwarden/loop/internal/sys/phrase"
 	"taskwarden/loop/internal/sys/sleep"
 )
 
@@ -52,7 +53,7 @@ func overACP(s *Settings) *adapter {
 			}
 		}
 	}
-	a.name, a.converses = ACP+":"+head(strings.Join(strings.Fields(strings.Join(words, " ")), ":"), 60), true
+	a.name, a.converses = ACP+":"+phrase.Head(strings.Join(strings.Fields(strings.Join(words, " ")), ":"), 60), true
 	a.launch = func(c call) (l launch, err error) {
 		l.turn = acp.Turn{Dir: c.Dir, Prompt: c.Prompt, Session: c.Session, Model: c.model, Rights: acp.Write}
 		if c.ReadOnly && c.Sandboxed {
@@ -178,7 +179,7 @@ func (l *acpListener) Ended(e acp.Ending) {
 	case e.Reason == acp.MaxTokens:
 		l.fail(ContextFull, "the agent ran out of tokens")
 	default:
-		l.fail(Crashed, fmt.Sprintf("the agent ended its turn with the reason %q", head(string(e.Reason), 80)))
+		l.fail(Crashed, fmt.Sprintf("the agent ended its turn with the reason %q", phrase.Head(string(e.Reason), 80)))
 	}
 }
 

@@ -10,6 +10,7 @@ import (
 
 	"taskwarden/loop/api"
 	"taskwarden/loop/internal/agent/prompt"
+	"taskwarden/loop/internal/sys/phrase"
 )
 
 const (
@@ -187,7 +188,7 @@ func (r *reply) deliver(to *Outcome) {
 	}
 	// A question in place of a block must reach the user, should the task be held.
 	if question := to.Reply[strings.LastIndexByte(to.Reply, '\n')+1:]; !r.counted && strings.HasSuffix(question, "?") {
-		to.Problem += "; it ends with the question: " + head(question, maxDetail)
+		to.Problem += "; it ends with the question: " + phrase.Head(question, maxDetail)
 	}
 }
 
@@ -216,7 +217,7 @@ func (r *reply) keepReview(to *Outcome) {
 	if to.Verdict != nil {
 		to.Problem = ""
 	} else if said != "" {
-		to.Problem += ". The reviewer's reply was: " + ends(said, maxReplyInProblem)
+		to.Problem += ". The reviewer's reply was: " + phrase.Ends(said, maxReplyInProblem)
 	}
 }
 

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"taskwarden/loop/api"
+	"taskwarden/loop/internal/sys/phrase"
 )
 
 // claudeEvent is a line of Claude Code's stream, whose format Amp shares.
@@ -170,7 +171,7 @@ func (s *claudeStream) whole(e claudeEvent) {
 		s.problem = e.Error
 	}
 	if e.Type == "assistant" {
-		s.count(head(e.Parent, maxTitle), e.Message.ID, e.Message.Usage)
+		s.count(phrase.Head(e.Parent, maxTitle), e.Message.ID, e.Message.Usage)
 	}
 	for _, block := range e.Message.Content {
 		switch {
@@ -195,7 +196,7 @@ func (s *claudeStream) whole(e claudeEvent) {
 // count books a message's tokens. One without an id, as Amp's are, comes only once.
 func (s *claudeStream) count(speaker, id string, u claudeUsage) {
 	before := s.latest[speaker]
-	if id = head(id, maxTitle); id == "" || id != before.id {
+	if id = phrase.Head(id, maxTitle); id == "" || id != before.id {
 		before = countedMessage{}
 	}
 	now := countedMessage{id, max(before.input, u.Input+u.Cached), max(before.output, u.Output)}

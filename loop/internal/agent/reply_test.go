@@ -13,6 +13,7 @@ import (
 	"unicode/utf8"
 
 	"taskwarden/loop/api"
+	"taskwarden/loop/internal/sys/phrase"
 	"taskwarden/loop/internal/sys/proc"
 )
 
@@ -265,7 +266,7 @@ func FuzzLongLines(f *testing.F) {
 	f.Fuzz(func(t *testing.T, piece string, times, size uint16) {
 		type event struct{ Text, After string }
 		var got event
-		text := "start" + strings.Repeat(strings.ToValidUTF8(head(piece, 8), ""), 4*int(times)) + "end"
+		text := "start" + strings.Repeat(strings.ToValidUTF8(phrase.Head(piece, 8), ""), 4*int(times)) + "end"
 		line, _ := json.Marshal(event{text, "kept"})
 		r := lineReader{deliver: func(line []byte) {
 			if err := json.Unmarshal(line, &got); err != nil || len(line) > lineBudget {

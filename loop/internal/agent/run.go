@@ -15,6 +15,7 @@ import (
 
 	"taskwarden/loop/api"
 	"taskwarden/loop/internal/sys/bug"
+	"taskwarden/loop/internal/sys/phrase"
 	"taskwarden/loop/internal/sys/proc"
 	"taskwarden/loop/internal/sys/secret"
 	"taskwarden/loop/internal/sys/sleep"
@@ -49,7 +50,7 @@ func (c configured) Run(ctx context.Context, req Request, spawner Spawner, emit 
 		req.Session, req.Prior = "", api.Usage{}
 	}
 	if !validSession(req.Session) {
-		return Outcome{Failure: SessionLost, Detail: fmt.Sprintf("%q is not a conversation's id", head(req.Session, 80))}
+		return Outcome{Failure: SessionLost, Detail: fmt.Sprintf("%q is not a conversation's id", phrase.Head(req.Session, 80))}
 	}
 	out, unclear := c.attempt(ctx, req, false, spawner, emit)
 	if unclear {

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"taskwarden/loop/api"
+	"taskwarden/loop/internal/sys/phrase"
 )
 
 // Status is an agent's own word on its work.
@@ -53,7 +54,7 @@ func (s Summary) Shortfall() string {
 	switch c := s.Criteria; {
 	case s.Status != Completed:
 		reasons := strings.TrimSpace(strings.Join(s.Errors, "; ") + " " + s.Notes)
-		return strings.TrimSuffix(fmt.Sprintf("the agent reported %q: %s", s.Status, head(reasons, maxDetail)), ": ")
+		return strings.TrimSuffix(fmt.Sprintf("the agent reported %q: %s", s.Status, phrase.Head(reasons, maxDetail)), ": ")
 	case c.Failed > 0 || c.Met < c.Total:
 		return fmt.Sprintf("the agent met %d of %d criteria and failed %d", c.Met, c.Total, c.Failed)
 	}
@@ -75,9 +76,9 @@ func parseSummary(body []byte, task string) (*Summary, error) {
 	case task != "" && s.TaskID == "":
 		return nil, fmt.Errorf("it lacks \"taskId\": %q", task)
 	case namesOther(s.TaskID, task):
-		return nil, fmt.Errorf("%w, %q in place of %q", errOtherTask, head(s.TaskID, 80), task)
+		return nil, fmt.Errorf("%w, %q in place of %q", errOtherTask, phrase.Head(s.TaskID, 80), task)
 	case !slices.Contains([]Status{Completed, Partial, Failed, Blocked}, s.Status):
-		return nil, fmt.Errorf("its status is %q, not completed, partial, failed or blocked", head(string(s.Status), 80))
+		return nil, fmt.Errorf("its status is %q, not completed, partial, failed or blocked", phrase.Head(string(s.Status), 80))
 	}
 	return &s, nil
 }

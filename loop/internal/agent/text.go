@@ -8,24 +8,6 @@ import (
 // maxDetail bounds what a CLI or an agent contributes to a sentence for the user.
 const maxDetail = 1000
 
-// head returns at most limit bytes from the start of s, in whole characters.
-func head(s string, limit int) string {
-	if len(s) <= limit {
-		return s
-	}
-	return strings.Clone(s[:runeStart(s, limit)])
-}
-
-// ends shortens s to at most limit bytes by leaving out its middle.
-func ends(s string, limit int) string {
-	const gap = "\n[…]\n"
-	if len(s) <= limit {
-		return s
-	}
-	half := (limit-len(gap))/2 - utf8.UTFMax
-	return s[:runeStart(s, half)] + gap + s[runeStart(s, len(s)-half):]
-}
-
 // runeStart moves i back to the start of the character that it points into.
 func runeStart[T string | []byte](s T, i int) int {
 	for back := i; back >= 0 && back > i-utf8.UTFMax; back-- {

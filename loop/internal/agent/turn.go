@@ -10,6 +10,7 @@ import (
 	"unicode/utf8"
 
 	"taskwarden/loop/api"
+	"taskwarden/loop/internal/sys/phrase"
 )
 
 // maxOpenCalls bounds the tool calls that are timed while they wait for a result.
@@ -117,8 +118,8 @@ func (t *turn) flush() {
 
 func (t *turn) entry(e api.Entry) {
 	t.flush()
-	e.At, e.Text = time.Now(), ends(e.Text, api.MaxEntryText)
-	e.Call, e.Tool = head(e.Call, maxTitle), head(e.Tool, maxTitle)
+	e.At, e.Text = time.Now(), phrase.Ends(e.Text, api.MaxEntryText)
+	e.Call, e.Tool = phrase.Head(e.Call, maxTitle), phrase.Head(e.Tool, maxTitle)
 	t.emit(e)
 }
 
@@ -143,7 +144,7 @@ func (t *turn) call(id, name, title, input string) {
 	}
 	title, _, _ = strings.Cut(strings.TrimSpace(title), "\n")
 	title = strings.ReplaceAll(title, t.req.Dir+"/", "")
-	t.entry(api.Entry{Kind: api.EntryTool, Call: id, Tool: name, Title: head(title, maxTitle), Text: input})
+	t.entry(api.Entry{Kind: api.EntryTool, Call: id, Tool: name, Title: phrase.Head(title, maxTitle), Text: input})
 }
 
 // subject picks the part of a tool's input that says most about the call.
@@ -217,7 +218,7 @@ func (t *turn) succeed() {
 // fail takes the CLI's final event, or its exit.
 func (t *turn) fail(kind Failure, detail string) {
 	if !t.hopeless {
-		t.ended, t.failure, t.detail = true, kind, head(strings.TrimSpace(detail), maxDetail)
+		t.ended, t.failure, t.detail = true, kind, phrase.Head(strings.TrimSpace(detail), maxDetail)
 	}
 }
 

@@ -12,6 +12,7 @@ import (
 	"strings"
 
 	"taskwarden/loop/api"
+	"taskwarden/loop/internal/sys/phrase"
 )
 
 // Verdict ends a review. Its comments are not numbered yet.
@@ -75,7 +76,7 @@ func parseVerdict(body []byte, task string) (*Verdict, error) {
 		// A wrong id voids an approval, and never an objection.
 		return nil, errOtherTask
 	case !approves && !objects && word(raw.Verdict) != "changes":
-		return nil, fmt.Errorf("its verdict is %q, not approve or changes", head(raw.Verdict, 80))
+		return nil, fmt.Errorf("its verdict is %q, not approve or changes", phrase.Head(raw.Verdict, 80))
 	case !approves && len(verdict.Comments) == 0:
 		return nil, errors.New("it asks for changes but has no comment that says which")
 	}
@@ -113,9 +114,9 @@ func readsWhole(body []byte) error {
 		}
 		switch name := word(fmt.Sprint(token)); {
 		case seen[name]:
-			return fmt.Errorf("it has %q twice", head(name, 80))
+			return fmt.Errorf("it has %q twice", phrase.Head(name, 80))
 		case name != "comments" && (bytes.HasPrefix(value, []byte("[{")) || objection.Match(value)):
-			return fmt.Errorf("it has comments under %q, not under \"comments\"", head(name, 80))
+			return fmt.Errorf("it has comments under %q, not under \"comments\"", phrase.Head(name, 80))
 		default:
 			seen[name] = true
 		}
@@ -137,8 +138,8 @@ func unreadObjection(reply string) *Verdict {
 	// A prompt cuts a long comment.
 	const part, parts = 1500, 8
 	verdict := &Verdict{}
-	for text := ends(reply, part*parts); text != ""; {
-		words := head(text, part)
+	for text := phrase.Ends(strings.ToValidUTF8(reply, ""), part*parts); text != ""; {
+		words := phrase.Head(text, part)
 		text = text[len(words):]
 		verdict.Comments = append(verdict.Comments, api.Comment{Severity: api.Major, Text: "The reviewer objected, in these words: " + words})
 	}

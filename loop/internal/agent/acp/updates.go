@@ -5,6 +5,8 @@ import (
 	"encoding/json"
 	"strings"
 	"time"
+
+	"taskwarden/loop/internal/sys/phrase"
 )
 
 // Call is a tool call, as far as the agent describes it.
@@ -64,9 +66,9 @@ func (c *Client) takeUpdate(params json.RawMessage) {
 		var block content
 		c.count(&c.byCall, u.Meta.Usage)
 		if decode(u.Content, &block); own && block.Type == "text" && block.Text != "" {
-			id := clip(cmp.Or(u.MessageID, c.message), maxName)
+			id := phrase.Head(cmp.Or(u.MessageID, c.message), maxName)
 			c.listener.Text(block.Text, id != c.message)
-			c.message, c.lastPiece, c.silenced = id, clip(block.Text, maxOutput), false
+			c.message, c.lastPiece, c.silenced = id, phrase.Head(block.Text, maxOutput), false
 		}
 	case "tool_call", "tool_call_update":
 		c.follow(u, false)
@@ -103,7 +105,7 @@ type openCall struct {
 
 // follow merges an update into its call, and returns that. Due says that the call is about to run.
 func (c *Client) follow(u update, due bool) *openCall {
-	id := clip(u.ToolCallID, maxName)
+	id := phrase.Head(u.ToolCallID, maxName)
 	call := c.calls[id]
 	// Some agents use an id again, and some add to a call that has ended.
 	if call == nil || call.ended && (due || u.SessionUpdate == "tool_call") {
@@ -115,13 +117,13 @@ func (c *Client) follow(u update, due bool) *openCall {
 		return call
 	}
 	if u.Kind != "other" || call.Kind == "" {
-		call.Kind = clip(cmp.Or(u.Kind, call.Kind), maxName)
+		call.Kind = phrase.Head(cmp.Or(u.Kind, call.Kind), maxName)
 	}
-	call.Name, call.Title = clip(cmp.Or(u.Name, call.Name), maxName), clip(cmp.Or(u.Title, call.Title), maxName)
+	call.Name, call.Title = phrase.Head(cmp.Or(u.Name, call.Name), maxName), phrase.Head(cmp.Or(u.Title, call.Title), maxName)
 	if len(u.Locations) > 0 {
-		call.Path = clip(u.Locations[0].Path, maxName)
+		call.Path = phrase.Head(u.Locations[0].Path, maxName)
 	} else if parts := u.parts(); call.Path == "" && len(parts) > 0 {
-		call.Path = clip(parts[0].Path, maxName)
+		call.Path = phrase.Head(parts[0].Path, maxName)
 	}
 	if !call.shown && (due || !u.awaitsInput(call.Call) || cmp.Or(u.Status, "pending") != "pending") {
 		if u.RawInput != nil {
@@ -137,7 +139,7 @@ func (c *Client) follow(u update, due bool) *openCall {
 		call.output = ""
 		c.listener.Returned(id, output, u.Status == "failed")
 	} else {
-		call.output = bothEnds(output)
+		call.output = phrase.Ends(output, maxOutput)
 	}
 	return call
 }
@@ -192,21 +194,4 @@ func (u update) output() string {
 		lines = texts(u.RawOutput, 1)
 	}
 	return strings.Join(lines, "\n")
-}
-
-// bothEnds leaves out the middle of a long output.
-func bothEnds(output string) string {
-	const gap, half = "\n[…]\n", maxOutput/2 - 8
-	if len(output) <= maxOutput {
-		return output
-	}
-	return strings.ToValidUTF8(output[:half]+gap+output[len(output)-half:], "")
-}
-
-// clip copies the start of a long text, so that the rest is not kept alive.
-func clip(text string, limit int) string {
-	if len(text) <= limit {
-		return text
-	}
-	return strings.Clone(strings.ToValidUTF8(text[:limit], ""))
 }

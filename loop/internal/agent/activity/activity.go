@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"taskwarden/loop/api"
+	"taskwarden/loop/internal/sys/phrase"
 )
 
 const (
@@ -103,7 +104,4 @@ func Unwrap(line string) (script string, wrapped bool) {
 	return match[1] + match[2] + match[3], true
 }
 
-// bounded copies the start of a text, so that a huge one is not kept alive.
-func bounded(text string) string {
-	return strings.Clone(strings.ToValidUTF8(text[:min(len(text), longestLine)], ""))
-}
+func bounded(text string) string { return phrase.Head(text, longestLine) }

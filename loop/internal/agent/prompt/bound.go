@@ -5,6 +5,8 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+
+	"taskwarden/taskw/textfile"
 )
 
 // markerLine matches a line that a reply's reader would take for a block's marker.
@@ -49,7 +51,7 @@ func (c *cutter) appendix(prompt string) string {
 }
 
 func tidy(s string) string {
-	return strings.TrimSpace(strings.ReplaceAll(strings.TrimPrefix(s, "\ufeff"), "\r\n", "\n"))
+	return strings.TrimSpace(strings.ReplaceAll(textfile.Decode(s), "\r\n", "\n"))
 }
 
 // text bounds s to about limit bytes, by leaving out its middle.

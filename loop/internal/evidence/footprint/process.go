@@ -7,6 +7,7 @@ import (
 	"strings"
 	"time"
 
+	"taskwarden/loop/internal/sys/phrase"
 	"taskwarden/tracer"
 )
 
@@ -143,7 +144,7 @@ func (ps *processes) started(e tracer.Event, places *Places) {
 // process after its script, and puts the interpreter and at most one option before it.
 func pastInterpreter(e tracer.Event) []string {
 	const mostBefore = 2
-	at := slices.IndexFunc(e.Args, func(arg string) bool { return clip(path.Base(arg), longestComm) == e.Comm })
+	at := slices.IndexFunc(e.Args, func(arg string) bool { return phrase.Head(path.Base(arg), longestComm) == e.Comm })
 	if 0 < at && at <= mostBefore {
 		return e.Args[at:]
 	}
@@ -175,7 +176,7 @@ func (ps *processes) launched(e tracer.Event) *launch {
 
 func (l *launch) describe(e tracer.Event) {
 	const longestScript = 2000
-	l.script = clip(scriptOf(e.Args), longestScript)
+	l.script = phrase.Head(scriptOf(e.Args), longestScript)
 	if l.line = firstLine(l.script); l.script == "" && len(e.Args) > 0 {
 		l.line = firstLine(strings.Join(append([]string{path.Base(e.Args[0])}, e.Args[1:]...), " "))
 	}
@@ -229,9 +230,5 @@ func (ps *processes) of(s *tracer.Sample) *process {
 
 func firstLine(text string) string {
 	line, _, _ := strings.Cut(strings.TrimSpace(text), "\n")
-	return clip(line, longestLine)
-}
-
-func clip(text string, most int) string {
-	return strings.Clone(strings.ToValidUTF8(text[:min(len(text), most)], ""))
+	return phrase.Head(line, longestLine)
 }

@@ -15,6 +15,21 @@ func Clip(text string, limit int) string {
 	return strings.ToValidUTF8(text[:limit], "") + "…"
 }
 
+// Head returns the whole characters in the first limit bytes. It copies them, so that a huge text is not kept alive.
+func Head(text string, limit int) string {
+	return strings.Clone(strings.ToValidUTF8(text[:min(len(text), limit)], ""))
+}
+
+// Ends shortens text to at most limit bytes, by leaving out its middle.
+func Ends(text string, limit int) string {
+	const gap = "\n[…]\n"
+	if len(text) <= limit {
+		return text
+	}
+	half := (limit - len(gap)) / 2
+	return strings.ToValidUTF8(text[:half]+gap+text[len(text)-half:], "")
+}
+
 var escapes = regexp.MustCompile(`\x1b(\[[0-?]*[ -/]*[@-~]|\][^\a\x1b]*(\a|\x1b\\))`)
 
 // Uncoloured drops a terminal's escape sequences from a program's output.
