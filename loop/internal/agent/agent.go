@@ -1,6 +1,7 @@
 package agent
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -10,7 +11,6 @@ import (
 	"slices"
 	"strings"
 
-	"taskwarden/loop/api"
 	"taskwarden/loop/internal/agent/access"
 	"taskwarden/loop/internal/agent/acp"
 	"taskwarden/loop/internal/sys/proc"
@@ -44,10 +44,7 @@ type Models struct {
 
 func (s Settings) model(brainpower string) string {
 	byPower := map[string]string{"L": s.Models.L, "M": s.Models.M, "H": s.Models.H}
-	if model := byPower[strings.ToUpper(brainpower)]; model != "" {
-		return model
-	}
-	return s.Model
+	return cmp.Or(byPower[strings.ToUpper(brainpower)], s.Model)
 }
 
 // Spawner starts an agent's process, perhaps confined and traced.
@@ -58,20 +55,9 @@ type Spawner interface {
 }
 
 // Agent is a configured agent. It is safe for concurrent use.
-type Agent interface {
-	// Name is one of Names. That of an ACP agent goes on with its program, as in "acp:gemini".
-	Name() string
-	// Known reports whether it gets a vendor's key, login and hosts. Any other agent needs grants.
-	Known() bool
-	// Run works one phase, and returns once the agent's whole process tree has ended.
-	Run(ctx context.Context, req Request, spawner Spawner, emit func(api.Entry)) Outcome
-	// Resumes reports whether Request.Session has any effect.
-	Resumes() bool
-	// Needs says what a sandbox must let the CLI reach. It reads the user's variables and the CLI's settings.
-	Needs() access.Needs
-	// Interactive is the command that opens a conversation on a terminal, in its
-	// workspace. It is nil for an agent that has none.
-	Interactive(session string) []string
+type Agent struct {
+	*adapter
+	settings Settings
 }
 
 // adapter is all that is particular to one CLI.
@@ -88,6 +74,8 @@ type adapter struct {
 	decoder func(*turn) func(line []byte)
 	// watchLog sees each line of stderr, for a CLI whose events leave something out.
 	watchLog func(t *turn, line string)
+	// lostSession is what its stderr says, in lower case, when it does not start for want of the conversation.
+	lostSession string
 	// explain classifies a failed exit, where the events do not or not fully.
 	explain func(t *turn, exit int, stderr string)
 
@@ -124,13 +112,8 @@ func (l *launch) flag(name, value string) {
 
 func (l *launch) add(args ...string) { l.args = append(l.args, args...) }
 
-type configured struct {
-	*adapter
-	settings Settings
-}
-
 // New checks the settings and returns their agent.
-func New(s Settings) (Agent, error) {
+func New(s Settings) (*Agent, error) {
 	if s.Use == "" && len(s.Command) > 0 {
 		s.Use = command.name
 	}
@@ -161,7 +144,7 @@ func New(s Settings) (Agent, error) {
 	if len(s.Wrapper) > 0 && missing(s.Wrapper[0]) {
 		return nil, fmt.Errorf("the agent's wrapper %q was not found: install it, or change wrapper", s.Wrapper[0])
 	}
-	return configured{a, s}, nil
+	return &Agent{a, s}, nil
 }
 
 // missing cannot tell for a relative path, which is looked up in the workspace.
@@ -197,31 +180,35 @@ func SkillDir(name string) (string, error) {
 	if _, err := os.UserHomeDir(); err != nil {
 		return "", err
 	}
-	if name == "" {
-		return command.access.Skills(), nil
-	}
-	a, err := named(name)
+	a, err := named(cmp.Or(name, command.name))
 	if err != nil {
 		return "", err
 	}
 	return a.access.Skills(), nil
 }
 
-func (c configured) Name() string  { return c.name }
-func (c configured) Known() bool   { return c.open != nil }
-func (c configured) Resumes() bool { return c.open != nil || c.converses }
+// Name is one of Names. That of an ACP agent goes on with its program, as in "acp:gemini".
+func (a *Agent) Name() string { return a.name }
 
-func (c configured) Needs() access.Needs {
-	s := c.settings
-	return c.access.Needs(s.Command[0], s.Model, s.Models.L, s.Models.M, s.Models.H)
+// Known reports whether it gets a vendor's key, login and hosts. Any other agent needs grants.
+func (a *Agent) Known() bool { return a.open != nil }
+
+// Resumes reports whether Request.Session has any effect.
+func (a *Agent) Resumes() bool { return a.open != nil || a.converses }
+
+// Needs says what a sandbox must let the CLI reach. It reads the user's variables and the CLI's settings.
+func (a *Agent) Needs() access.Needs {
+	s := a.settings
+	return a.access.Needs(s.Command[0], s.Model, s.Models.L, s.Models.M, s.Models.H)
 }
 
-func (c configured) Interactive(session string) []string {
-	if c.open == nil || session == "" {
+// Interactive is the command that opens a conversation on a terminal, in its workspace. It is nil for an agent that has none.
+func (a *Agent) Interactive(session string) []string {
+	if a.open == nil || session == "" {
 		return nil
 	}
-	program := c.settings.Command
-	if cli := c.vendor; cli != nil {
+	program := a.settings.Command
+	if cli := a.vendor; cli != nil {
 		// The CLI itself opens the conversations that it had over ACP.
 		if program = program[:1]; filepath.Base(program[0]) != cli.name {
 			program = []string{cli.name}
@@ -230,5 +217,5 @@ func (c configured) Interactive(session string) []string {
 			return nil
 		}
 	}
-	return slices.Concat(program, c.open(session))
+	return slices.Concat(program, a.open(session))
 }

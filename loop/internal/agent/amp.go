@@ -5,6 +5,7 @@ import (
 	"path/filepath"
 
 	"taskwarden/loop/internal/agent/access"
+	"taskwarden/loop/internal/sys/atomicfile"
 )
 
 // amp is written from its documentation: its service cannot be scripted.
@@ -18,7 +19,7 @@ var amp = adapter{
 	launch: launchAmp,
 	open:   func(session string) []string { return []string{"threads", "continue", session} },
 	decoder: func(t *turn) func([]byte) {
-		read := newClaudeStream(t, nil)
+		read := newClaudeStream(t, false)
 		return func(line []byte) {
 			// It would wait for a login in the browser.
 			if !t.began && bytes.HasPrefix(line, []byte("No API key found")) {
@@ -51,5 +52,6 @@ func launchAmp(c call) (launch, error) {
 	l.add("-x", "--stream-json", "--no-archive-after-execute", "--no-ide", "--no-remote-control-terminal", "--settings-file", path)
 	l.flag("-m", c.model)
 	l.add(c.extra...)
-	return l, writeFresh(path, string(access.AmpSettings(c.bare, c.ReadOnly)))
+	// Replacing the file does not follow a link that an earlier agent left there.
+	return l, atomicfile.Write(path, access.AmpSettings(c.bare, c.ReadOnly), 0o600)
 }

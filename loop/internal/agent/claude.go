@@ -19,7 +19,7 @@ var claude = adapter{
 
 	launch:  launchClaude,
 	open:    func(session string) []string { return []string{"--resume", session} },
-	decoder: func(t *turn) func([]byte) { return newClaudeStream(t, access.ClaudeLoginIsDue) },
+	decoder: func(t *turn) func([]byte) { return newClaudeStream(t, true) },
 	explain: func(t *turn, _ int, stderr string) {
 		if t.req.Session != "" && mentions(t.detail+stderr, "allow-account-switch") {
 			t.fail(SessionLost, cmp.Or(stderr, t.detail)) // It began under another login.

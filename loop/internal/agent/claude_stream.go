@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"taskwarden/loop/api"
+	"taskwarden/loop/internal/agent/access"
 	"taskwarden/loop/internal/sys/phrase"
 )
 
@@ -81,9 +82,8 @@ type claudeStream struct {
 	spoke    bool   // there was text since the last tool call
 	problem  string // the kind of the last API error
 	limited  bool
-	// loginIsDue explains a refused token, given the CLI's environment. It may be nil.
-	loginIsDue func(env []string) bool
-	ownKey     bool // the CLI uses a key, not a login
+	// renews says that the CLI is Claude Code, which renews its login. With ownKey it uses none.
+	renews, ownKey bool
 
 	// latest is the last message of the agent, under "", and of each subagent.
 	// A message's usage comes with each of its blocks, and grows.
@@ -96,15 +96,11 @@ type countedMessage struct {
 	input, output int64
 }
 
-func newClaudeStream(t *turn, loginIsDue func(env []string) bool) func([]byte) {
-	return (&claudeStream{turn: t, loginIsDue: loginIsDue, latest: map[string]countedMessage{}}).read
+func newClaudeStream(t *turn, renews bool) func([]byte) {
+	return jsonEvents(t, (&claudeStream{turn: t, renews: renews, latest: map[string]countedMessage{}}).read)
 }
 
-func (s *claudeStream) read(line []byte) {
-	var e claudeEvent
-	if !s.decode(line, &e) {
-		return
-	}
+func (s *claudeStream) read(e claudeEvent) {
 	switch e.Type {
 	case "system":
 		s.system(e)
@@ -142,7 +138,7 @@ func claudeSentOldToken(why string) bool { return !mentions(why, "could not be r
 
 // refused tells a login that is no good from one that could not be renewed just now.
 func (s *claudeStream) refused(why string) (Failure, string) {
-	if s.loginIsDue != nil && !s.ownKey && s.loginIsDue(s.req.Env) {
+	if s.renews && !s.ownKey && access.ClaudeLoginIsDue(s.req.Env) {
 		return Transient, notRenewed + why
 	}
 	return Auth, why

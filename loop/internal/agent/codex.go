@@ -19,14 +19,10 @@ var codex = adapter{
 	login:   "run `codex login`. The sandbox has no keyring, so leave cli_auth_credentials_store at \"file\"",
 	access:  access.Codex,
 
-	launch:  launchCodex,
-	open:    func(session string) []string { return []string{"resume", session} },
-	decoder: func(t *turn) func([]byte) { return (&codexStream{turn: t}).read },
-	explain: func(t *turn, _ int, stderr string) {
-		if !t.began && mentions(stderr, "no rollout found") {
-			t.fail(SessionLost, stderr)
-		}
-	},
+	launch:      launchCodex,
+	open:        func(session string) []string { return []string{"resume", session} },
+	decoder:     func(t *turn) func([]byte) { return jsonEvents(t, (&codexStream{turn: t}).read) },
+	lostSession: "no rollout found",
 }
 
 func launchCodex(c call) (launch, error) {
@@ -87,11 +83,7 @@ type codexStream struct {
 	offline int // reconnections in a row
 }
 
-func (s *codexStream) read(line []byte) {
-	var e codexEvent
-	if !s.decode(line, &e) {
-		return
-	}
+func (s *codexStream) read(e codexEvent) {
 	switch e.Type {
 	case "thread.started":
 		if s.req.Session != "" && e.Thread != s.req.Session {

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"encoding/json"
 	"net/http"
-	"os"
 	"path/filepath"
 	"regexp"
 	"strings"
@@ -12,6 +11,7 @@ import (
 
 	"taskwarden/loop/api"
 	"taskwarden/loop/internal/agent/access"
+	"taskwarden/loop/internal/sys/atomicfile"
 )
 
 var gemini = adapter{
@@ -23,7 +23,7 @@ var gemini = adapter{
 
 	launch:   launchGemini,
 	open:     func(session string) []string { return []string{"--resume", session} },
-	decoder:  func(t *turn) func([]byte) { return (&geminiStream{turn: t}).read },
+	decoder:  func(t *turn) func([]byte) { return jsonEvents(t, (&geminiStream{turn: t}).read) },
 	watchLog: watchGemini,
 	explain:  explainGemini,
 }
@@ -57,8 +57,9 @@ func prepareGemini(c call, l *launch) error {
 	}
 	l.add("--skip-trust")
 	if c.ReadOnly {
+		// Replacing the file does not follow a link that an earlier agent left there.
 		policy := filepath.Join(c.TempDir, "gemini-read-only.toml")
-		if err := writeFresh(policy, geminiReadOnly); err != nil {
+		if err := atomicfile.Write(policy, []byte(geminiReadOnly), 0o600); err != nil {
 			return err
 		}
 		l.add("--approval-mode", "default", "--policy", policy)
@@ -84,17 +85,6 @@ func escapeAtSigns(prompt string) string {
 		strings.ReplaceAll(prompt, "@", `\@`)
 }
 
-// writeFresh does not follow a link that an earlier agent left at path.
-func writeFresh(path, text string) error {
-	_ = os.Remove(path) // If it stays, OpenFile says so.
-	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
-	if err != nil {
-		return err
-	}
-	_, err = file.WriteString(text)
-	return cmp.Or(err, file.Close())
-}
-
 type geminiEvent struct {
 	Type, Role, Content, Status, Output, Message string
 
@@ -117,11 +107,7 @@ type geminiStream struct {
 	problem string // the last error that it only mentioned
 }
 
-func (t *geminiStream) read(line []byte) {
-	var e geminiEvent
-	if !t.decode(line, &e) {
-		return
-	}
+func (t *geminiStream) read(e geminiEvent) {
 	switch e.Type {
 	case "init":
 		t.retrying = ""

@@ -19,15 +19,11 @@ var opencode = adapter{
 	login:   "run `opencode auth login`",
 	access:  access.OpenCode,
 
-	launch:   launchOpencode,
-	open:     func(session string) []string { return []string{"--session", session} },
-	decoder:  func(t *turn) func([]byte) { return func(line []byte) { readOpencode(t, line) } },
-	watchLog: watchOpencode,
-	explain: func(t *turn, _ int, stderr string) {
-		if !t.began && mentions(stderr, "session not found") {
-			t.fail(SessionLost, stderr)
-		}
-	},
+	launch:      launchOpencode,
+	open:        func(session string) []string { return []string{"--session", session} },
+	decoder:     func(t *turn) func([]byte) { return jsonEvents(t, func(e opencodeEvent) { readOpencode(t, e) }) },
+	watchLog:    watchOpencode,
+	lostSession: "session not found",
 }
 
 func launchOpencode(c call) (l launch, err error) {
@@ -98,11 +94,7 @@ type opencodeEvent struct {
 	}
 }
 
-func readOpencode(t *turn, line []byte) {
-	var e opencodeEvent
-	if !t.decode(line, &e) {
-		return
-	}
+func readOpencode(t *turn, e opencodeEvent) {
 	t.joined(e.SessionID)
 	switch part := e.Part; e.Type {
 	case "step_start":

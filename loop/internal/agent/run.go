@@ -15,6 +15,7 @@ import (
 
 	"taskwarden/loop/api"
 	"taskwarden/loop/internal/sys/bug"
+	"taskwarden/loop/internal/sys/environ"
 	"taskwarden/loop/internal/sys/phrase"
 	"taskwarden/loop/internal/sys/proc"
 	"taskwarden/loop/internal/sys/secret"
@@ -45,30 +46,31 @@ type run struct {
 	grace   *time.Timer
 }
 
-func (c configured) Run(ctx context.Context, req Request, spawner Spawner, emit func(api.Entry)) Outcome {
-	if !c.Resumes() || req.Session == "" {
+// Run works one phase, and returns once the agent's whole process tree has ended.
+func (a *Agent) Run(ctx context.Context, req Request, spawner Spawner, emit func(api.Entry)) Outcome {
+	if !a.Resumes() || req.Session == "" {
 		req.Session, req.Prior = "", api.Usage{}
 	}
 	if !validSession(req.Session) {
 		return Outcome{Failure: SessionLost, Detail: fmt.Sprintf("%q is not a conversation's id", phrase.Head(req.Session, 80))}
 	}
-	out, unclear := c.attempt(ctx, req, false, spawner, emit)
+	out, unclear := a.attempt(ctx, req, false, spawner, emit)
 	if unclear {
-		out, _ = c.attempt(ctx, req, true, spawner, emit)
+		out, _ = a.attempt(ctx, req, true, spawner, emit)
 	}
 	return out
 }
 
 // attempt starts the CLI once. A start that failed is unclear if only the CLI's debug output would say why.
-func (c configured) attempt(ctx context.Context, req Request, debug bool, spawner Spawner, emit func(api.Entry)) (out Outcome, unclear bool) {
+func (a *Agent) attempt(ctx context.Context, req Request, debug bool, spawner Spawner, emit func(api.Entry)) (out Outcome, unclear bool) {
 	unstarted := func(err error) Outcome {
-		out := Outcome{Failure: Startup, Detail: fmt.Sprintf("%s did not start: %v", c.name, err), Session: req.Session, Total: req.Prior}
+		out := Outcome{Failure: Startup, Detail: fmt.Sprintf("%s did not start: %v", a.name, err), Session: req.Session, Total: req.Prior}
 		if ctx.Err() != nil {
 			out.Failure = Interrupted
 		}
 		return out
 	}
-	spec, l, err := c.spec(req, debug)
+	spec, l, err := a.spec(req, debug)
 	if err != nil {
 		return unstarted(err), false
 	}
@@ -78,12 +80,12 @@ func (c configured) attempt(ctx context.Context, req Request, debug bool, spawne
 	if req.Timeout > 0 {
 		defer sleep.AfterAwake(req.Timeout, func() { stop(errTimeout) })()
 	}
-	r := newRun(c.adapter, req, emit, func() { stop(nil) })
+	r := newRun(a.adapter, req, emit, func() { stop(nil) })
 	// Masked before anything is shortened, no credential is cut in two.
 	stdout, stderr := req.Credentials.Writer(writerFunc(r.readStdout)), req.Credentials.Writer(writerFunc(r.readStderr))
 	spec.Stdout, spec.Stderr = afterRenewals(spawner, req.Credentials, stdout), afterRenewals(spawner, req.Credentials, stderr)
 	lifetime, end := running, func() {}
-	if c.converses {
+	if a.converses {
 		lifetime, spec.Stdin, end = r.converse(running, l.turn)
 	}
 	process, err := spawner.Start(lifetime, spec)
@@ -93,7 +95,7 @@ func (c configured) attempt(ctx context.Context, req Request, debug bool, spawne
 	}
 	exit := process.Wait()
 	// An agent whose turn is cancelled exits by itself.
-	exit.Stopped = exit.Stopped || c.converses && running.Err() != nil
+	exit.Stopped = exit.Stopped || a.converses && running.Err() != nil
 	_, _ = stdout.Close(), stderr.Close() // What they write to never fails.
 	end()
 	bug.Raise(exit.Err)
@@ -113,35 +115,32 @@ func afterRenewals(spawner Spawner, credentials *secret.Known, masked io.Writer)
 	})
 }
 
-func (c configured) spec(req Request, debug bool) (proc.Spec, launch, error) {
+func (a *Agent) spec(req Request, debug bool) (proc.Spec, launch, error) {
 	env := []string{"TASKWARDEN_TASK=" + req.Task, "TASKWARDEN_PHASE=" + string(req.Phase)}
 	req.TempDir = cmp.Or(req.TempDir, os.TempDir())
 	if err := os.MkdirAll(req.TempDir, 0o700); err != nil {
 		return proc.Spec{}, launch{}, err
 	}
-	l, err := c.launch(call{Request: req, model: c.settings.model(req.Brainpower), bare: c.settings.Bare, extra: c.settings.Args, debug: debug})
+	l, err := a.launch(call{Request: req, model: a.settings.model(req.Brainpower), bare: a.settings.Bare, extra: a.settings.Args, debug: debug})
 	if err != nil {
 		return proc.Spec{}, l, err
 	}
 	places := strings.NewReplacer("{workspace}", req.Dir, "{temp}", req.TempDir)
 	var wrapper []string
-	for _, arg := range c.settings.Wrapper {
+	for _, arg := range a.settings.Wrapper {
 		wrapper = append(wrapper, places.Replace(arg))
 	}
+	if a.adapter != &command {
+		// A CLI would ask the user's tmux about a pane that it does not have.
+		req.Env = environ.List(req.Env).Without("TMUX", "TMUX_PANE")
+	}
 	return proc.Spec{
-		Argv:        slices.Concat(wrapper, c.settings.Command, l.args),
+		Argv:        slices.Concat(wrapper, a.settings.Command, l.args),
 		Dir:         req.Dir,
-		Env:         slices.Concat(c.environ(req.Env), env, l.env),
+		Env:         slices.Concat(req.Env, env, l.env),
 		Stdin:       strings.NewReader(cmp.Or(l.prompt, req.Prompt)),
 		IdleTimeout: req.IdleTimeout,
 	}, l, nil
-}
-
-// environ keeps a CLI from asking the user's tmux about a pane that it does not have.
-func (c configured) environ(env []string) []string {
-	return slices.DeleteFunc(slices.Clone(env), func(entry string) bool {
-		return c.adapter != &command && (strings.HasPrefix(entry, "TMUX=") || strings.HasPrefix(entry, "TMUX_PANE="))
-	})
 }
 
 func newRun(a *adapter, req Request, emit func(api.Entry), stop func()) *run {
@@ -293,6 +292,9 @@ func (r *run) judgeExit(exit proc.Exit) {
 		t.fail(Crashed, withCause(how+" before its final event", stderr))
 	default:
 		t.fail(Crashed, withCause(how, stderr))
+	}
+	if lost := r.adapter.lostSession; lost != "" && !t.began && mentions(stderr, lost) {
+		t.fail(SessionLost, stderr)
 	}
 	if r.adapter.explain != nil {
 		r.adapter.explain(t, exit.Code, stderr)

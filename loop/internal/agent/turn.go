@@ -56,16 +56,19 @@ func newTurn(req Request, emit func(api.Entry)) *turn {
 	return t
 }
 
-// decode reads an event, and logs a line that is none. A field whose type has
-// changed is skipped, so that a newer CLI's other fields still count.
-func (t *turn) decode(line []byte, event any) bool {
-	err := json.Unmarshal(line, event)
-	if _, mistyped := errors.AsType[*json.UnmarshalTypeError](err); line[0] != '{' || err != nil && !mistyped {
-		t.log(string(line))
-		return false
+// jsonEvents returns a reader of lines that gives each event to read, and logs a line that
+// is none. A field whose type has changed is skipped, so that a newer CLI's other fields still count.
+func jsonEvents[Event any](t *turn, read func(Event)) func(line []byte) {
+	return func(line []byte) {
+		var event Event
+		err := json.Unmarshal(line, &event)
+		if _, mistyped := errors.AsType[*json.UnmarshalTypeError](err); line[0] != '{' || err != nil && !mistyped {
+			t.log(string(line))
+			return
+		}
+		t.began = true
+		read(event)
 	}
-	t.began = true
-	return true
 }
 
 // text takes the agent's own words, in pieces of any size.

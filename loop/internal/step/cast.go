@@ -15,7 +15,7 @@ import (
 
 // Actor is an agent in a role.
 type Actor struct {
-	agent.Agent
+	*agent.Agent
 	// key names the agent with its model. Limits and conversations belong to a key.
 	key                  string
 	settings             agent.Settings
@@ -59,7 +59,7 @@ func actors(cast config.Cast) (names []string, named map[string]Actor, err error
 	return names, named, nil
 }
 
-func agentKey(cli agent.Agent, settings agent.Settings) string {
+func agentKey(cli *agent.Agent, settings agent.Settings) string {
 	return strings.TrimSuffix(cli.Name()+"/"+settings.Model, "/")
 }
 

@@ -1,6 +1,7 @@
 package access
 
 import (
+	"cmp"
 	"encoding/json"
 	"maps"
 	"path/filepath"
@@ -8,6 +9,7 @@ import (
 	"strings"
 	"time"
 
+	"taskwarden/loop/internal/sys/environ"
 	"taskwarden/loop/internal/sys/secret"
 )
 
@@ -84,7 +86,7 @@ func (n Needs) showClaudeSettings(settings object) {
 // ClaudeLoginIsDue reports whether the CLI uses a login that has expired and can
 // be renewed. When renewing fails for a passing reason, the CLI sends the old
 // token all the same, and reports only that it was refused.
-func ClaudeLoginIsDue(env []string) bool {
+func ClaudeLoginIsDue(env environ.List) bool {
 	var login struct {
 		ClaudeAiOauth struct {
 			RefreshToken string
@@ -92,9 +94,6 @@ func ClaudeLoginIsDue(env []string) bool {
 		}
 	}
 	readJSON(claudeLogins()[0], &login)
-	otherKey := slices.ContainsFunc(env, func(entry string) bool {
-		name, value, _ := strings.Cut(entry, "=")
-		return value != "" && slices.Contains([]string{"ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN", "CLAUDE_CODE_OAUTH_TOKEN"}, name)
-	})
-	return !otherKey && login.ClaudeAiOauth.RefreshToken != "" && time.UnixMilli(login.ClaudeAiOauth.ExpiresAt).Before(time.Now())
+	otherKey := cmp.Or(env.Get("ANTHROPIC_API_KEY"), env.Get("ANTHROPIC_AUTH_TOKEN"), env.Get("CLAUDE_CODE_OAUTH_TOKEN"))
+	return otherKey == "" && login.ClaudeAiOauth.RefreshToken != "" && time.UnixMilli(login.ClaudeAiOauth.ExpiresAt).Before(time.Now())
 }

@@ -2,11 +2,12 @@ package access
 
 import (
 	"encoding/json"
-	"os"
 	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
+
+	"taskwarden/loop/internal/sys/fspath"
 )
 
 func geminiHome() string { return filepath.Join(folder("GEMINI_CLI_HOME", ""), ".gemini") }
@@ -19,10 +20,7 @@ func geminiLogins() []string {
 }
 
 // GeminiHasLogin reports whether the user has signed in, rather than given a key.
-func GeminiHasLogin() bool {
-	_, err := os.Stat(filepath.Join(geminiHome(), "oauth_creds.json"))
-	return err == nil
-}
+func GeminiHasLogin() bool { return fspath.Exists(filepath.Join(geminiHome(), "oauth_creds.json")) }
 
 var geminiVariable = regexp.MustCompile(`(?m)^[ \t]*(?:export[ \t]+)?(GEMINI_\w+|GOOGLE_(?:API_KEY|CLOUD_PROJECT\w*|CLOUD_LOCATION|GENAI_\w+|\w+_BASE_URL))[ \t]*=[ \t]*["']?([^\s"']*).*\n?`)
 

@@ -14,6 +14,7 @@ import (
 	"github.com/tailscale/hujson"
 
 	"taskwarden/loop/internal/sys/fileio"
+	"taskwarden/loop/internal/sys/fspath"
 	"taskwarden/loop/internal/sys/secret"
 	"taskwarden/taskw/textfile"
 )
@@ -123,7 +124,7 @@ func namedFiles(text string) []string {
 		if start, rest, _ := strings.Cut(path, "/"); start != "" {
 			path = inHome(rest)
 		}
-		if info, err := os.Stat(path); err == nil && info.Mode().IsRegular() && strings.HasPrefix(path, inHome("")+"/") {
+		if fspath.IsRegular(path) && strings.HasPrefix(path, inHome("")+"/") {
 			files = append(files, path)
 		}
 	}
@@ -149,13 +150,7 @@ func instructions(path string) []string {
 	files := []string{path}
 	for i := 0; i < len(files); i++ {
 		for _, m := range imported.FindAllStringSubmatch(string(readFile(files[i])), -1) {
-			next := filepath.Clean(m[1])
-			if rest, ok := strings.CutPrefix(next, "~/"); ok {
-				next = inHome(rest)
-			} else if !filepath.IsAbs(next) {
-				next = filepath.Join(filepath.Dir(files[i]), next)
-			}
-			if !slices.Contains(files, next) {
+			if next := fspath.Expand(filepath.Dir(files[i]), filepath.Clean(m[1])); !slices.Contains(files, next) {
 				files = append(files, next)
 			}
 		}

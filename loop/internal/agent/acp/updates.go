@@ -3,6 +3,7 @@ package acp
 import (
 	"cmp"
 	"encoding/json"
+	"maps"
 	"strings"
 	"time"
 
@@ -159,11 +160,7 @@ func (c *Client) makeRoom() {
 	if len(c.calls) < maxCalls {
 		return
 	}
-	for id, call := range c.calls {
-		if call.ended {
-			delete(c.calls, id)
-		}
-	}
+	maps.DeleteFunc(c.calls, func(_ string, call *openCall) bool { return call.ended })
 	if len(c.calls) >= maxCalls/2 {
 		clear(c.calls)
 	}

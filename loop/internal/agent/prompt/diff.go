@@ -1,7 +1,6 @@
 package prompt
 
 import (
-	"cmp"
 	"fmt"
 	"regexp"
 	"slices"
@@ -18,14 +17,12 @@ const leastOfAFile = 1 << 10
 // fileDiff is one file's part of a change.
 type fileDiff struct {
 	name, patch string
-	// rank is 0 for source, and 1 for what tools make.
-	rank int
 	// shown is the start of patch that the prompt has.
 	shown string
 }
 
 // splitDiff gives each of the names its part of a patch, which has them in the same order, and may end early.
-func splitDiff(patch string, names []string) (files []*fileDiff) {
+func splitDiff(patch string, names []string) (sources, generated []*fileDiff) {
 	var starts []int
 	at, header := 0, ""
 	for line := range strings.Lines(patch) {
@@ -35,51 +32,45 @@ func splitDiff(patch string, names []string) (files []*fileDiff) {
 		}
 		at += len(line)
 	}
+	bounds := append(starts, len(patch))
 	for i := range max(len(starts), len(names)) {
 		f := &fileDiff{}
 		if i < len(names) {
 			f.name = names[i]
 		}
-		if i+1 < len(starts) {
-			f.patch = patch[starts[i]:starts[i+1]]
-		} else if i < len(starts) {
-			f.patch = patch[starts[i]:]
+		if i+1 < len(bounds) {
+			f.patch = patch[bounds[i]:bounds[i+1]]
 		}
 		if madeByTools.MatchString(f.name) {
-			f.rank = 1
+			generated = append(generated, f)
+		} else {
+			sources = append(sources, f)
 		}
-		files = append(files, f)
 	}
-	return files
+	return sources, generated
 }
 
-// share gives room to source before the rest, and of each, to whole files before the starts of large ones.
-func share(files []*fileDiff, room int) {
-	files = slices.SortedStableFunc(slices.Values(files), func(a, b *fileDiff) int { return cmp.Or(a.rank-b.rank, len(a.patch)-len(b.patch)) })
-	sources := len(files)
-	if i := slices.IndexFunc(files, func(f *fileDiff) bool { return f.rank > 0 }); i >= 0 {
-		sources = i
-	}
-	for _, group := range [][]*fileDiff{files[:sources], files[sources:]} {
-		for i, f := range group {
-			if len(f.patch) <= room {
-				f.shown = f.patch
-			} else if room >= leastOfAFile {
-				part := max(room/(len(group)-i), leastOfAFile)
-				f.shown = f.patch[:strings.LastIndexByte(f.patch[:part], '\n')+1]
-			}
-			room -= len(f.shown)
+// share gives room to whole files before the starts of large ones, and returns what is left of it.
+func share(files []*fileDiff, room int) int {
+	files = slices.SortedStableFunc(slices.Values(files), func(a, b *fileDiff) int { return len(a.patch) - len(b.patch) })
+	for i, f := range files {
+		if len(f.patch) <= room {
+			f.shown = f.patch
+		} else if room >= leastOfAFile {
+			part := max(room/(len(files)-i), leastOfAFile)
+			f.shown = f.patch[:strings.LastIndexByte(f.patch[:part], '\n')+1]
 		}
+		room -= len(f.shown)
 	}
+	return room
 }
 
 // diff fits a change into a prompt, source first. If not all of it fits, it also returns the name of every file.
 func (c *cutter) diff(patch string, names []string) (shown string, listed []string, cut bool) {
-	files := splitDiff(patch, names)
-	share(files, maxDiff)
-	slices.SortStableFunc(files, func(a, b *fileDiff) int { return a.rank - b.rank })
+	sources, generated := splitDiff(patch, names)
+	share(generated, share(sources, maxDiff))
 	var text, rest strings.Builder
-	for _, f := range files {
+	for _, f := range slices.Concat(sources, generated) {
 		name := f.name
 		if strings.ContainsFunc(name, func(r rune) bool { return !strconv.IsPrint(r) }) {
 			name = strconv.Quote(name)

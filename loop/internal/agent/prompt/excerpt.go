@@ -5,6 +5,7 @@ import (
 	"bytes"
 	"fmt"
 	"io"
+	"iter"
 	"os"
 	"regexp"
 	"slices"
@@ -105,7 +106,7 @@ func join(lines []logLine) string {
 }
 
 // logLines yields each line as a terminal would have left it, cut to a bounded length.
-func logLines(log io.Reader) func(yield func(int, string) bool) {
+func logLines(log io.Reader) iter.Seq2[int, string] {
 	return func(yield func(int, string) bool) {
 		reader := bufio.NewReaderSize(log, 64<<10)
 		for number := 0; ; number++ {

@@ -16,6 +16,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"taskwarden/loop/internal/sys/fileio"
 	"taskwarden/tracer/zfile"
 )
 
@@ -134,11 +135,7 @@ func (f *folder) claim() (*os.File, error) {
 	if err := os.MkdirAll(f.dir, 0o700); err != nil {
 		return nil, err
 	}
-	dir, err := os.Open(f.dir)
-	if err == nil {
-		err = unix.Flock(int(dir.Fd()), unix.LOCK_SH)
-	}
-	return dir, err
+	return fileio.Lock(f.dir, os.O_RDONLY, unix.LOCK_SH)
 }
 
 func (f *folder) hasWriter() bool {
