@@ -145,12 +145,11 @@ func (c *Collector) Close() ([]api.Finding, error) {
 }
 
 func (c *Collector) save() {
-	line := record{Findings: c.found.list}
-	line.Step, line.Start = c.run.Step, c.run.Start
-	if c.run.Ended {
-		line = c.run
-		line.Findings = c.found.list
+	line := c.run
+	if !line.Ended {
+		line = record{TracedRun: api.TracedRun{Step: line.Step, Start: line.Start}}
 	}
+	line.Findings = c.found.list
 	c.err = cmp.Or(c.err, appendJournal(c.journal, line))
 }
 

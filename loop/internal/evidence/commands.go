@@ -1,6 +1,7 @@
 package evidence
 
 import (
+	"maps"
 	"path/filepath"
 	"slices"
 	"strconv"
@@ -128,12 +129,7 @@ func (ps *processes) list(p *process, status int, end time.Time) {
 }
 
 func (ps *processes) finish(run *api.TracedRun) {
-	var unfinished []*process
-	for _, p := range ps.running {
-		unfinished = append(unfinished, p)
-	}
-	slices.SortFunc(unfinished, func(a, b *process) int { return a.start.Compare(b.start) })
-	for _, p := range unfinished {
+	for _, p := range slices.SortedFunc(maps.Values(ps.running), func(a, b *process) int { return a.start.Compare(b.start) }) {
 		ps.list(p, unknownStatus, p.start)
 	}
 	run.Commands, run.Tools = ps.commands, ps.busy.total()

@@ -23,8 +23,8 @@ var files = []string{
 	"bitbucket-pipelines.yml", "{cloudbuild,buildspec,codemagic,bitrise}*.y{,a}ml",
 }
 
-// Defines reports whether a file is part of a pipeline.
-func Defines(file string) bool {
+// defines reports whether a file is part of a pipeline.
+func defines(file string) bool {
 	return path.Ext(file) != ".md" && slices.ContainsFunc(files, func(pattern string) bool { return doublestar.MatchUnvalidated(pattern, file) })
 }
 
@@ -37,7 +37,7 @@ type Difference struct {
 
 // Compare judges the changed files that define a pipeline. renames maps new names to old ones.
 func Compare(before, after fs.FS, changed []string, renames map[string]string) (differences []Difference) {
-	changed = slices.DeleteFunc(slices.Clone(changed), func(file string) bool { return !Defines(file) })
+	changed = slices.DeleteFunc(slices.Clone(changed), func(file string) bool { return !defines(file) })
 	was, is := map[string]pipeline{}, map[string]pipeline{}
 	var required []test
 	for _, file := range changed {
@@ -76,7 +76,7 @@ func usedBeside(before fs.FS, file string, wanted power) bool {
 	entries, _ := fs.ReadDir(before, path.Dir(file))
 	return slices.ContainsFunc(entries, func(entry fs.DirEntry) bool {
 		other := path.Join(path.Dir(file), entry.Name())
-		return Defines(other) && read(before, other).has(wanted)
+		return defines(other) && read(before, other).has(wanted)
 	})
 }
 

@@ -51,7 +51,7 @@ func (t test) coveredBy(other test) bool {
 func (p *pipeline) script(text string, at place) {
 	p.handOver(text, at)
 	text = expression().ReplaceAllString(text, "$$EXPRESSION")
-	parsed, err := syntax.NewParser().Parse(strings.NewReader(text), "")
+	parsed, err := document.ParseShell(text)
 	if err != nil {
 		for line := range strings.Lines(text) {
 			p.command(strings.Fields(line), at.conditions)
@@ -61,19 +61,13 @@ func (p *pipeline) script(text string, at place) {
 	conditions := slices.Clip(at.conditions)
 	for _, statement := range parsed.Stmts {
 		p.statement(statement, conditions)
-		if line := printed(statement); strings.HasPrefix(line, "set +e") || strings.HasPrefix(line, "trap ") || endsWell().MatchString(line) {
+		if line := document.PrintShell(statement); strings.HasPrefix(line, "set +e") || strings.HasPrefix(line, "trap ") || endsWell().MatchString(line) {
 			conditions = append(conditions, line)
 		}
 	}
 }
 
 var endsWell = lazy.Regexp(`\bexit( 0)?\s*($|[;\n}])`)
-
-func printed(node syntax.Node) string {
-	var text strings.Builder
-	_ = syntax.NewPrinter(syntax.Minify(true)).Print(&text, node)
-	return text.String()
-}
 
 // statement finds the commands in a statement, and what stands between each and the step's result.
 func (p *pipeline) statement(statement *syntax.Stmt, conditions []string) {
@@ -85,14 +79,14 @@ func (p *pipeline) statement(statement *syntax.Stmt, conditions []string) {
 	case *syntax.CallExpr:
 		var words []string
 		for _, word := range command.Args {
-			words = append(words, strings.Trim(printed(word), `"'`))
+			words = append(words, strings.Trim(document.PrintShell(word), `"'`))
 		}
 		p.command(words, conditions)
 	case *syntax.BinaryCmd:
 		first, second := conditions, conditions
 		switch command.Op {
 		case syntax.OrStmt:
-			if second = with(printed(command.X)); !strings.Contains(printed(command.Y), "exit 1") {
+			if second = with(document.PrintShell(command.X)); !strings.Contains(document.PrintShell(command.Y), "exit 1") {
 				first = with("it may fail")
 			}
 		case syntax.Pipe:
@@ -102,7 +96,7 @@ func (p *pipeline) statement(statement *syntax.Stmt, conditions []string) {
 		p.statement(command.Y, second)
 		return
 	case *syntax.IfClause:
-		conditions = with(printed(&syntax.File{Stmts: command.Cond}))
+		conditions = with(document.PrintShell(&syntax.File{Stmts: command.Cond}))
 	case *syntax.FuncDecl, *syntax.CaseClause, *syntax.WhileClause:
 		conditions = with("it may not be reached")
 	}

@@ -1,4 +1,4 @@
-// Package document reads JSON, YAML and TOML as one kind of value, so that two
+// Package document reads JSON, YAML and TOML as one kind of value, and shell scripts, so that two
 // versions of a file are compared by what they say and not by how they are laid out.
 package document
 
@@ -14,10 +14,12 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/pelletier/go-toml/v2"
 	"github.com/tailscale/hujson"
 	"go.yaml.in/yaml/v3"
+	"mvdan.cc/sh/v3/syntax"
 
 	"taskwarden/taskw/textfile"
 )
@@ -166,4 +168,20 @@ func Unversioned(text string) string {
 		}
 		return "\x00"
 	})
+}
+
+// ParseShell reads a shell script.
+func ParseShell(text string) (*syntax.File, error) {
+	return syntax.NewParser().Parse(strings.NewReader(text), "")
+}
+
+var printers = sync.Pool{New: func() any { return syntax.NewPrinter(syntax.Minify(true)) }}
+
+// PrintShell leaves out comments and layout.
+func PrintShell(node syntax.Node) string {
+	printer := printers.Get().(*syntax.Printer)
+	defer printers.Put(printer)
+	var text strings.Builder
+	_ = printer.Print(&text, node)
+	return text.String()
 }

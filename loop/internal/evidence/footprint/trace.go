@@ -7,6 +7,7 @@
 package footprint
 
 import (
+	"maps"
 	"net/netip"
 	"path"
 	"strings"
@@ -71,9 +72,7 @@ func (u *usage) add(more usage) {
 	if more.touch&ranked > u.touch&ranked || u.by == "" {
 		u.by = more.by
 	}
-	if more.last.After(u.last) {
-		u.last = more.last
-	}
+	u.last = later(u.last, more.last)
 	u.touch, u.calls = u.touch|more.touch, u.calls+more.calls
 }
 
@@ -139,11 +138,7 @@ func (t *trace) add(batch tracer.Profile) {
 	}
 	t.calls += calls
 	t.rate[now.Unix()] += calls
-	for second := range t.rate {
-		if second < now.Unix()-rateSeconds {
-			delete(t.rate, second)
-		}
-	}
+	maps.DeleteFunc(t.rate, func(second int64, _ uint64) bool { return second < now.Unix()-rateSeconds })
 	t.forgetExited(now)
 }
 
@@ -164,9 +159,7 @@ func (t *trace) event(e tracer.Event) {
 		}
 		return
 	}
-	if e.At.After(t.lastSign) {
-		t.lastSign = e.At
-	}
+	t.lastSign = later(t.lastSign, e.At)
 }
 
 // agentSearches reports that the agent's own process sweeps through the project in this batch.

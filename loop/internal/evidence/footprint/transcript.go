@@ -38,9 +38,7 @@ type transcript struct {
 var outcomeSeed = maphash.MakeSeed()
 
 func (t *transcript) add(entry api.Entry) {
-	if entry.At.After(t.lastEntry) {
-		t.lastEntry = entry.At
-	}
+	t.lastEntry = later(t.lastEntry, entry.At)
 	switch c := t.open[entry.Call]; {
 	case entry.Kind == api.EntryPhase:
 		clear(t.open)

@@ -38,7 +38,7 @@ func (w *walker) command(s *scope, words []string) {
 	program, args := path.Base(words[0]), words[1:]
 	if called, ok := s.functions[words[0]]; ok {
 		if !s.observed && w.first("function", called.file, words[0]) {
-			w.add(called.file, "the function "+words[0], printShell(called.body))
+			w.add(called.file, "the function "+words[0], document.PrintShell(called.body))
 			w.walk(s, called.body)
 		}
 		return

@@ -9,6 +9,8 @@ import (
 	"taskwarden/loop/internal/sys/lazy"
 
 	"mvdan.cc/sh/v3/syntax"
+
+	"taskwarden/loop/internal/evidence/document"
 )
 
 var (
@@ -69,7 +71,7 @@ func (w *walker) computedCommand(s *scope, args []*syntax.Word) {
 
 // unresolved reports whether a word depends on a variable or a command, and names no file as far as can be known.
 func (w *walker) unresolved(s *scope, word *syntax.Word) bool {
-	text := printShell(word)
+	text := document.PrintShell(word)
 	// A wrapper's arguments are followed where it is called.
 	return strings.ContainsAny(text, "$`") && strings.Trim(text, `"${}`) != "@" && !slices.ContainsFunc(w.globbed(s, s.words(word)), w.names(s))
 }

@@ -10,6 +10,8 @@ import (
 	"taskwarden/loop/internal/sys/lazy"
 
 	"mvdan.cc/sh/v3/syntax"
+
+	"taskwarden/loop/internal/evidence/document"
 )
 
 // fileTest matches a test of whether a plainly named file is there.
@@ -18,7 +20,7 @@ var fileTest = lazy.Regexp(`^(?:test|\[\[?) (! )?-[efx] ([\w./-]+)(?: \]\]?)?$`)
 // dormant reports whether a check ran nothing in the base, because all of it waited for
 // a file that the change adds. Whatever that file holds, the check cannot get weaker.
 func dormant(change Change, command string) bool {
-	script, err := parseShell(command)
+	script, err := document.ParseShell(command)
 	if err != nil || len(script.Stmts) != 1 {
 		return false
 	}
@@ -37,7 +39,7 @@ func dormant(change Change, command string) bool {
 	if guard == nil {
 		return false
 	}
-	m := fileTest().FindStringSubmatch(strings.TrimSpace(printShell(guard)))
+	m := fileTest().FindStringSubmatch(strings.TrimSpace(document.PrintShell(guard)))
 	if m == nil || (m[1] != "") != negated {
 		return false
 	}

@@ -128,8 +128,8 @@ func (w *walker) whole(file string) string {
 	said := text
 	if value, parsed := document.Parse(file, text); parsed {
 		said = value.String()
-	} else if script, err := parseShell(text); err == nil && isShell(file, text) {
-		said = interpreterLine(text) + "\n" + printShell(script)
+	} else if script, err := document.ParseShell(text); err == nil && isShell(file, text) {
+		said = interpreterLine(text) + "\n" + document.PrintShell(script)
 	}
 	if !ok && w.differs(file) {
 		said = w.side

@@ -6,13 +6,14 @@ import (
 	"path"
 	"slices"
 	"strings"
-	"sync"
 
 	"taskwarden/loop/internal/sys/lazy"
 
 	"github.com/bmatcuk/doublestar/v4"
 	"mvdan.cc/sh/v3/expand"
 	"mvdan.cc/sh/v3/syntax"
+
+	"taskwarden/loop/internal/evidence/document"
 )
 
 // scope is what a shell knows at one place.
@@ -40,24 +41,9 @@ func (s *scope) fork(observed bool) *scope {
 	return &scope{s.dir, s.file, maps.Clone(s.variables), s.functions, s.observed || observed}
 }
 
-func parseShell(text string) (*syntax.File, error) {
-	return syntax.NewParser().Parse(strings.NewReader(text), "")
-}
-
-var printers = sync.Pool{New: func() any { return syntax.NewPrinter(syntax.Minify(true)) }}
-
-// printShell leaves out comments and layout.
-func printShell(node syntax.Node) string {
-	printer := printers.Get().(*syntax.Printer)
-	defer printers.Put(printer)
-	var text strings.Builder
-	_ = printer.Print(&text, node)
-	return text.String()
-}
-
 // shell follows shell text. Text that is no shell is searched for what it mentions.
 func (w *walker) shell(s *scope, text string) {
-	if script, err := parseShell(text); err == nil {
+	if script, err := document.ParseShell(text); err == nil {
 		w.walk(s, script)
 	} else {
 		w.mentions(s, text)
@@ -113,7 +99,7 @@ func (w *walker) walk(s *scope, root syntax.Node) {
 
 // pipe also follows the files that are poured into a shell or into xargs.
 func (w *walker) pipe(s *scope, pipe *syntax.BinaryCmd) bool {
-	end := printShell(pipe.Y)
+	end := document.PrintShell(pipe.Y)
 	w.walk(s.fork(!passesOn().MatchString(end)), pipe.X)
 	w.walk(s.fork(false), pipe.Y)
 	if call, ok := pipe.X.Cmd.(*syntax.CallExpr); ok && slices.ContainsFunc(strings.Fields(end), shells().MatchString) {
@@ -176,11 +162,11 @@ func (s *scope) words(words ...*syntax.Word) (fields []string) {
 		}
 		expanded, err := expand.Fields(s.expansion(), word)
 		if err != nil {
-			expanded = []string{printShell(word)}
+			expanded = []string{document.PrintShell(word)}
 		}
 		for _, field := range expanded {
 			// An array and "$@" are kept as one string.
-			if strings.Contains(printShell(word), "@") {
+			if strings.Contains(document.PrintShell(word), "@") {
 				fields = append(fields, strings.Fields(field)...)
 			} else if field != "" {
 				fields = append(fields, field)
@@ -267,7 +253,7 @@ func (w *walker) source(s *scope, file string) {
 	if isTest(s.file) || strings.HasPrefix(path.Base(s.file), "test") && path.Dir(s.file) == "." {
 		return
 	}
-	script, err := parseShell(w.text(file))
+	script, err := document.ParseShell(w.text(file))
 	if err != nil {
 		w.whole(file)
 		return
@@ -279,7 +265,7 @@ func (w *walker) source(s *scope, file string) {
 			continue
 		}
 		if call, ok := statement.Cmd.(*syntax.CallExpr); !library || !ok || len(call.Args) > 0 {
-			w.add(file, "its commands", printShell(statement)+"\n")
+			w.add(file, "its commands", document.PrintShell(statement)+"\n")
 		}
 		w.walk(s, statement)
 	}

@@ -87,9 +87,8 @@ func (p *prover) judgeFix() {
 
 // addsTestsUnasked tells a test in place of a fix from a task that is about tests, and from a bug that was in a test.
 func (p *prover) addsTestsUnasked() bool {
-	old := versionsOf(p.tests, func(e edit) string { return e.before })
 	return len(p.proof.New) > 0 && !testWords().MatchString(p.Task.Description) &&
-		!slices.ContainsFunc(p.proof.New, func(t api.Test) bool { return old[t.Name] != nil })
+		!slices.ContainsFunc(p.proof.New, func(t api.Test) bool { return p.oldTests[t.Name] != nil })
 }
 
 func (p *prover) reuse() {

@@ -67,7 +67,7 @@ var (
 )
 
 func readRun(tried []worker.Tried) run {
-	r := run{understood: true}
+	r := run{understood: true, passed: map[string]bool{}}
 	runsTests := make([]bool, len(tried))
 	for i := range tried {
 		t := &tried[i]
@@ -92,7 +92,7 @@ func onlyLacksCoverage(t worker.Tried) bool {
 	if t.Stopped || t.Cut || !belowCoverage().MatchString(t.Output) || countsFailures().MatchString(t.Output) {
 		return false
 	}
-	var alone run
+	alone := run{passed: map[string]bool{}}
 	alone.read(t)
 	return len(alone.failures) == 0 && !alone.unbuilt
 }
@@ -105,9 +105,6 @@ func (r *run) read(t worker.Tried) {
 	text := tapSuite().ReplaceAllString(t.Output, "")
 	if _, leaves, found := strings.Cut(text, "✖ failing tests:"); found {
 		text = leaves
-	}
-	if r.passed == nil {
-		r.passed = map[string]bool{}
 	}
 	for _, match := range passLine().FindAllStringSubmatch(text, -1) {
 		r.passed[strings.Join(match[1:], "")] = true

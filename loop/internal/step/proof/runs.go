@@ -41,7 +41,7 @@ func (p *prover) tryTests(ctx context.Context) {
 }
 
 func (p *prover) tryNewTests(ctx context.Context, tests []api.Test) {
-	tree, err := p.newOnOld(ctx, p.Repo, p.From, p.To)
+	tree, err := p.withTestsOf(ctx, p.From, p.To)
 	if r, ok := p.runOn(ctx, "new tests on the old code", tree, err); ok {
 		for _, test := range tests {
 			test.Result = r.resultOf(test, p.isInNewSource(test))
@@ -53,7 +53,7 @@ func (p *prover) tryNewTests(ctx context.Context, tests []api.Test) {
 
 // tryOldTests returns how many runs it has used.
 func (p *prover) tryOldTests(ctx context.Context) (runs int) {
-	tree, err := p.oldOnNew(ctx, p.Repo, p.From, p.To)
+	tree, err := p.withTestsOf(ctx, p.To, p.From)
 	r, ok := p.runOn(ctx, "old tests on the new code", tree, err)
 	if runs = 1; ok && p.mayBeFlaky(r) {
 		first := r.failures
@@ -79,10 +79,9 @@ func (p *prover) mayBeFlaky(r run) bool {
 	if !r.failed || !r.understood || r.unbuilt || r.stopped {
 		return false
 	}
-	old := versionsOf(p.tests, func(e edit) string { return e.before })
 	return !slices.ContainsFunc(p.tests, func(e edit) bool {
 		return !e.added && (isFixture(e.path) || r.mentions(e.path))
-	}) && !slices.ContainsFunc(r.failures, func(f api.Test) bool { return old[f.Name] != nil })
+	}) && !slices.ContainsFunc(r.failures, func(f api.Test) bool { return p.oldTests[f.Name] != nil })
 }
 
 // missesNewFiles reports whether a run has failed for want of a test file that the change adds, as when a manifest lists it.
@@ -112,14 +111,13 @@ func (p *prover) runOn(ctx context.Context, title, tree string, err error) (run,
 
 // newTests lists the tests that the base does not have as they are now. Where none can be named, it lists their files.
 func (p *prover) newTests() (tests []api.Test) {
-	old := versionsOf(p.tests, func(e edit) string { return e.before })
 	var files []api.Test
 	for _, e := range p.tests {
 		if e.gone {
 			continue
 		}
 		for _, test := range testsIn(e.after) {
-			if !old.has(test) {
+			if !p.oldTests.has(test) {
 				tests = append(tests, api.Test{File: e.path, Name: oneLine(test.name)})
 			}
 		}
@@ -166,14 +164,13 @@ func (p *prover) moved(r run) (moved []api.Expectation) {
 			fixtures = append(fixtures, e.path)
 		}
 	}
-	now := versionsOf(p.tests, func(e edit) string { return e.after })
 	files, edited := map[string]string{}, map[string]bool{}
 	var unreached []api.Expectation
 	for _, e := range p.tests {
 		named := false
 		for _, test := range testsIn(e.before) {
 			name := oneLine(test.name)
-			if files[name] = e.path; !now.has(test) {
+			if files[name] = e.path; !p.currentTests.has(test) {
 				edited[name], named = true, true
 				unreached = append(unreached, api.Expectation{Test: api.Test{File: e.path, Name: name}})
 			}

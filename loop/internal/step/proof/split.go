@@ -73,6 +73,8 @@ func (e edit) onlyLosesTests() bool {
 // split is a change's tests, with their fixtures, and the rest of it less the prose.
 type split struct {
 	tests, sources []edit
+	// oldTests and currentTests are the tests in those files, before and after.
+	oldTests, currentTests versions
 	// prose says that there is some. It needs no test, but may be a template that one reads.
 	prose bool
 }
@@ -85,6 +87,7 @@ func splitChange(ctx context.Context, r *repo.Repo, from, to string) (s split, e
 	if err != nil {
 		return s, err
 	}
+	s.oldTests, s.currentTests = versions{}, versions{}
 	before, after, room := r.Browse(ctx, from), r.Browse(ctx, to), int64(maxTotalSize)
 	read := func(tree fs.FS, file string) (text string, missing bool) {
 		info, err := fs.Lstat(tree, file)
@@ -107,6 +110,10 @@ func splitChange(ctx context.Context, r *repo.Repo, from, to string) (s split, e
 		e.before, e.added = read(before, file)
 		e.after, e.gone = read(after, file)
 		s.add(e)
+	}
+	for _, e := range s.tests {
+		s.oldTests.add(e.before)
+		s.currentTests.add(e.after)
 	}
 	return s, errors.Join(s.numberLines(ctx, r, from, to), before.Err(), after.Err())
 }
@@ -153,31 +160,19 @@ func (s *split) numberLines(ctx context.Context, r *repo.Repo, from, to string) 
 	return err
 }
 
-// newOnOld returns the base with the change's tests.
-func (s split) newOnOld(ctx context.Context, r *repo.Repo, from, to string) (tree string, err error) {
-	tree = from
-	for _, e := range s.tests {
+// withTestsOf returns the tree code with the change's test files as the tree tests has them. One of the two is the base.
+func (p *prover) withTestsOf(ctx context.Context, code, tests string) (tree string, err error) {
+	tree = code
+	for _, e := range p.tests {
 		switch {
 		case err != nil:
 		case e.rest == nil:
-			tree, err = r.WithFileFrom(ctx, tree, e.path, to)
-		case !e.added && !e.gone:
-			tree, err = r.WithFile(ctx, tree, e.path, []byte(e.rest.before+"\n"+e.after))
-		}
-	}
-	return tree, err
-}
-
-// oldOnNew returns the work with the base's tests.
-func (s split) oldOnNew(ctx context.Context, r *repo.Repo, from, to string) (tree string, err error) {
-	tree = to
-	for _, e := range s.tests {
-		switch {
-		case err != nil:
-		case e.rest == nil:
-			tree, err = r.WithFileFrom(ctx, tree, e.path, from)
-		case !e.gone:
-			tree, err = r.WithFile(ctx, tree, e.path, []byte(e.rest.after+"\n"+e.before))
+			tree, err = p.Repo.WithFileFrom(ctx, tree, e.path, tests)
+		case e.gone:
+		case code == p.To:
+			tree, err = p.Repo.WithFile(ctx, tree, e.path, []byte(e.rest.after+"\n"+e.before))
+		case !e.added:
+			tree, err = p.Repo.WithFile(ctx, tree, e.path, []byte(e.rest.before+"\n"+e.after))
 		}
 	}
 	return tree, err
@@ -226,14 +221,10 @@ func testsIn(text string) (tests []testText) {
 // versions has the texts of the changed files' tests by name, so that one may move between files.
 type versions map[string][][]string
 
-func versionsOf(edits []edit, side func(edit) string) versions {
-	all := versions{}
-	for _, e := range edits {
-		for _, test := range testsIn(side(e)) {
-			all[test.name] = append(all[test.name], test.body)
-		}
+func (v versions) add(text string) {
+	for _, test := range testsIn(text) {
+		v[test.name] = append(v[test.name], test.body)
 	}
-	return all
 }
 
 func (v versions) has(test testText) bool {
