@@ -9,8 +9,8 @@ import (
 	"taskwarden/loop/internal/sys/fspath"
 )
 
-// table returns the fields of each line of a file in /proc.
-func table(file string) (rows [][]string) {
+// procTable returns the fields of each line of a file in /proc.
+func procTable(file string) (rows [][]string) {
 	text, _ := os.ReadFile(file)
 	for line := range strings.Lines(string(text)) {
 		rows = append(rows, strings.Fields(line))
@@ -21,7 +21,7 @@ func table(file string) (rows [][]string) {
 var mountEscapes = strings.NewReplacer(`\040`, " ", `\011`, "\t", `\012`, "\n", `\134`, `\`)
 
 func mountPoints() (points fspath.Roots) {
-	for _, row := range table("/proc/self/mountinfo") {
+	for _, row := range procTable("/proc/self/mountinfo") {
 		if len(row) > 4 {
 			points = append(points, mountEscapes.Replace(row[4]))
 		}
@@ -33,7 +33,7 @@ func mountPoints() (points fspath.Roots) {
 func ListeningSockets() (sockets fspath.Roots) {
 	const pathField = 7
 	seen := map[string]bool{}
-	for _, row := range table("/proc/net/unix") {
+	for _, row := range procTable("/proc/net/unix") {
 		if len(row) <= pathField {
 			continue
 		}

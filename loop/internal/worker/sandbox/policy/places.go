@@ -59,8 +59,10 @@ var (
 	}
 	configStartup = []string{"fish/config.fish", "fish/conf.d", "fish/functions", "git", "autostart", "systemd", "environment.d", "direnv", "nvim", "tmux", "taskwarden"}
 	systemStartup = []string{"/etc/profile", "/etc/profile.d", "/etc/bash.bashrc", "/etc/gitconfig", "/etc/cron.d", "/etc/crontab", "/etc/systemd", "/var/spool/cron"}
-	TempFolders   = fspath.Roots{"/tmp", "/var/tmp", "/run", "/dev/shm"}
 )
+
+// TempFolders are the system's folders for files that do not last.
+var TempFolders = fspath.Roots{"/tmp", "/var/tmp", "/run", "/dev/shm"}
 
 func (s *Policy) findPlaces() (p places) {
 	env, home := s.Env, s.Env.Get("HOME")

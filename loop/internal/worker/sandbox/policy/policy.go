@@ -186,6 +186,7 @@ func (s *Policy) IsClosed(path string) bool {
 	return s.Guarded.Covers(path) || s.Secrets.Covers(path) || KernelFolders.Covers(path)
 }
 
+// KernelFolders hold no files, but what the kernel shows.
 var KernelFolders = fspath.Roots{"/proc", "/dev", "/sys"}
 
 // toMounts turns what was found into mounts that the kernel accepts, none of which holds anything hidden.
@@ -194,32 +195,32 @@ func (s *Policy) toMounts() {
 	s.Hidden = nil
 	var system, shown fspath.Roots
 	for _, dir := range s.System {
-		system = append(system, s.split(dir, func(dir string) bool {
+		system = append(system, s.splitMount(dir, func(dir string) bool {
 			return slices.ContainsFunc(hidden, func(path string) bool { return fspath.Within(path, dir) && fspath.IsFolder(path) })
 		}, hidden)...)
 	}
 	// An overlay is refused on a folder with a mount below it.
 	mounts := mountPoints()
 	for _, dir := range s.Shown.Outermost() {
-		shown = append(shown, s.split(dir, func(dir string) bool {
+		shown = append(shown, s.splitMount(dir, func(dir string) bool {
 			return slices.ContainsFunc(mounts, func(path string) bool { return path != dir && fspath.Within(path, dir) })
 		}, nil)...)
 	}
 	s.System, s.Shown = system, shown
 	for _, path := range slices.Concat(hidden, s.Guarded, s.Secrets) {
-		if _, err := os.Lstat(path); err == nil && (system.Covers(path) || shown.Covers(path)) && !s.Granted(path) {
+		if fspath.Lexists(path) && (system.Covers(path) || shown.Covers(path)) && !s.Granted(path) {
 			s.Hidden = append(s.Hidden, path)
 		}
 	}
 	s.Hidden = s.Hidden.Outermost()
 }
 
-// split returns dir, or its entries in its place for as long as they must be split.
-func (s *Policy) split(dir string, split func(string) bool, omit fspath.Roots) (parts fspath.Roots) {
+// splitMount returns dir, or its entries in its place for as long as mustSplit says so.
+func (s *Policy) splitMount(dir string, mustSplit func(string) bool, omit fspath.Roots) (parts fspath.Roots) {
 	if slices.Contains(omit, dir) {
 		return nil
 	}
-	if !split(dir) {
+	if !mustSplit(dir) {
 		return fspath.Roots{dir}
 	}
 	entries, _ := os.ReadDir(dir)
@@ -227,7 +228,7 @@ func (s *Policy) split(dir string, split func(string) bool, omit fspath.Roots) (
 		if path := filepath.Join(dir, entry.Name()); entry.Type() == fs.ModeSymlink {
 			s.Links[path] = fspath.ReadLink(path)
 		} else if entry.IsDir() || entry.Type().IsRegular() {
-			parts = append(parts, s.split(path, split, omit)...)
+			parts = append(parts, s.splitMount(path, mustSplit, omit)...)
 		}
 	}
 	return parts

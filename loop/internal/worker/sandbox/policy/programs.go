@@ -44,10 +44,11 @@ func (s *Policy) findPrograms() {
 	venvs, _ := fs.Glob(os.DirFS(s.Checkout), "*/pyvenv.cfg")
 	deeper, _ := fs.Glob(os.DirFS(s.Checkout), "*/*/pyvenv.cfg")
 	for _, marker := range append(venvs, deeper...) {
-		if python := fspath.Resolve(filepath.Join(s.Checkout, filepath.Dir(marker), "bin/python")); strings.HasPrefix(filepath.Base(python), "py") {
-			s.showProgram(filepath.Join(s.Checkout, filepath.Dir(marker), "bin/python"))
+		venv := filepath.Join(s.Checkout, filepath.Dir(marker))
+		if python := filepath.Join(venv, "bin/python"); strings.HasPrefix(filepath.Base(fspath.Resolve(python)), "py") {
+			s.showProgram(python)
 			// The environment itself may be a link, and its scripts name the real place.
-			s.showTool(fspath.Resolve(filepath.Join(s.Checkout, filepath.Dir(marker))))
+			s.showTool(fspath.Resolve(venv))
 		}
 	}
 }

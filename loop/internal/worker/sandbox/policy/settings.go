@@ -15,12 +15,11 @@ import (
 	"taskwarden/loop/internal/worker/sandbox/fence"
 )
 
-// Mode says how processes are confined. The zero value is On.
+// Mode says how processes are confined. The zero value stands for PrivateView.
 type Mode string
 
 // The modes, strongest first.
 const (
-	// PrivateView is the private view.
 	PrivateView Mode = "on"
 	Landlock    Mode = "landlock"
 	Off         Mode = "off"

@@ -131,6 +131,7 @@ func (s *Policy) findTools() {
 // PathVariable carries PATH through a login shell's start.
 const PathVariable = "TASKWARDEN_PATH"
 
+// Shells are the names of the usual shells.
 var Shells = []string{"sh", "bash", "dash", "zsh", "ash", "ksh", "fish"}
 
 // Bounds on what is taken for settings. A folder with more holds something else too.

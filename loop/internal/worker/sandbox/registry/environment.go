@@ -11,9 +11,9 @@ import (
 	"taskwarden/loop/internal/sys/fspath"
 )
 
-// outside takes out every path that leads into the checkout, such as an active
+// withoutCheckout takes out every path that leads into the checkout, such as an active
 // virtual environment, since a program or a setting there may be the project's.
-func outside(e environ.List, checkout string) (kept environ.List) {
+func withoutCheckout(e environ.List, checkout string) (kept environ.List) {
 	for _, variable := range e {
 		name, value, _ := strings.Cut(variable, "=")
 		parts := strings.Split(value, ":")

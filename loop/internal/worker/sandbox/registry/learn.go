@@ -9,7 +9,6 @@ import (
 	"sync"
 
 	"golang.org/x/mod/module"
-	"golang.org/x/sync/errgroup"
 
 	"taskwarden/loop/api"
 )
@@ -49,7 +48,7 @@ func (p *Project) Learn(ctx context.Context) Lesson {
 			}
 			names = slices.DeleteFunc(names, settings.direct)
 		}
-		for _, name := range few(t.ecosystem, names) {
+		for _, name := range pickPackages(t.ecosystem, names) {
 			requests[t] = append(requests[t], request{name, registry})
 		}
 	}
@@ -62,7 +61,7 @@ func (p *Project) Follow(ctx context.Context, need Need) (further []Need) {
 	requests := map[tool][]request{}
 	for _, t := range p.tools {
 		if need.registry != "" && t.ecosystem == ecosystemOf(need.File) && t.alone && len(requests) == 0 {
-			for _, name := range few(t.ecosystem, append(p.packages(t.ecosystem), t.ecosystem.sample)) {
+			for _, name := range pickPackages(t.ecosystem, append(p.packages(t.ecosystem), t.ecosystem.sample)) {
 				requests[t] = append(requests[t], request{name, need.registry})
 			}
 		}
@@ -73,35 +72,35 @@ func (p *Project) Follow(ctx context.Context, need Need) (further []Need) {
 	return further
 }
 
+// fetch runs the managers side by side, each with a few requests at a time.
 func (p *Project) fetch(ctx context.Context, requests map[tool][]request) (lesson Lesson) {
+	const atOnce = 4
 	ctx, cancel := context.WithTimeout(ctx, fetchLimit)
 	defer cancel()
-	var reached hostSet
-	var fetched sync.Map
+	var mu sync.Mutex
 	var all sync.WaitGroup
+	fetched := map[tool]bool{}
 	for t, list := range requests {
-		all.Go(func() {
-			var fetching errgroup.Group
-			fetching.SetLimit(4)
-			for _, r := range list {
-				fetching.Go(func() error {
-					hosts, err := p.watch(ctx, t, r, true)
-					if reached.add(hosts...); err == nil && hosts != nil {
-						fetched.Store(t, true)
-					}
-					return nil
-				})
-			}
-			_ = fetching.Wait()
-		})
+		running := make(chan struct{}, atOnce)
+		for _, r := range list {
+			all.Go(func() {
+				running <- struct{}{}
+				hosts, err := p.watch(ctx, t, r, true)
+				<-running
+				mu.Lock()
+				defer mu.Unlock()
+				lesson.Hosts = append(lesson.Hosts, hosts...)
+				fetched[t] = fetched[t] || err == nil && hosts != nil
+			})
+		}
 	}
 	all.Wait()
 	for _, t := range p.tools {
-		if _, ok := fetched.Load(t); !ok && requests[t] != nil {
+		if !fetched[t] && requests[t] != nil {
 			lesson.Failed = append(lesson.Failed, t.name())
 		}
 	}
-	lesson.Hosts = reached.sorted()
+	lesson.Hosts = fenceEntries(lesson.Hosts)
 	return lesson
 }
 
@@ -114,9 +113,9 @@ func (p *Project) packages(e *ecosystem) (names []string) {
 	return names
 }
 
-// few picks the packages to fetch. Each scope may have a registry of its own,
+// pickPackages picks the few packages to fetch. Each scope may have a registry of its own,
 // and a Go proxy may hand only large modules over to another host.
-func few(e *ecosystem, names []string) (picked []string) {
+func pickPackages(e *ecosystem, names []string) (picked []string) {
 	const most = 24
 	count := map[string]int{}
 	for _, name := range names {
@@ -136,7 +135,7 @@ func few(e *ecosystem, names []string) (picked []string) {
 type goSettings struct{ GOPROXY, GONOPROXY string }
 
 func (p *Project) goSettings(ctx context.Context, t tool) (settings goSettings) {
-	_ = json.Unmarshal([]byte(p.ask(ctx, t, t.settings...)), &settings)
+	_ = json.Unmarshal([]byte(p.printedSettings(ctx, t)), &settings)
 	return settings
 }
 

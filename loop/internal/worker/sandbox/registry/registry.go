@@ -53,7 +53,7 @@ type tool struct {
 // Survey looks at which files the checkout tracks, and at its hooks. env is the user's environment.
 func Survey(ctx context.Context, checkout string, env []string) *Project {
 	checkout = fspath.Real(checkout)
-	p := &Project{top: checkout, env: outside(env, checkout)}
+	p := &Project{top: checkout, env: withoutCheckout(env, checkout)}
 	git := func(args ...string) string {
 		out, _ := proc.Command(ctx, checkout, append([]string{"git", "-c", "core.fsmonitor=false"}, args...)...).Output()
 		return string(out)
@@ -127,7 +127,7 @@ func (p *Project) usersSettings(ctx context.Context) []string {
 				p.settings = append(p.settings, readText(p.expand(file), maxFileSize))
 			}
 			if t.settings != nil {
-				asking.Go(func() { printed[i] = p.ask(ctx, t, t.settings...) })
+				asking.Go(func() { printed[i] = p.printedSettings(ctx, t) })
 			}
 		}
 		asking.Wait()
@@ -139,23 +139,21 @@ func (p *Project) usersSettings(ctx context.Context) []string {
 // Hosts returns the registries that the user's own settings name, as entries for the
 // fence. Nothing is sent to any host. It takes as long as the slowest manager takes to start.
 func (p *Project) Hosts(ctx context.Context) []string {
-	var found hostSet
+	var named []string
 	for _, text := range p.usersSettings(ctx) {
-		found.add(registriesIn(text)...)
+		named = append(named, registriesIn(text)...)
 	}
 	ctx, cancel := context.WithTimeout(ctx, askLimit)
 	defer cancel()
 	var asking sync.WaitGroup
-	for _, t := range p.tools {
+	tried := make([][]string, len(p.tools))
+	for i, t := range p.tools {
 		if t.hidesDefault {
-			asking.Go(func() {
-				hosts, _ := p.watch(ctx, t, request{name: t.ecosystem.sample}, false)
-				found.add(hosts...)
-			})
+			asking.Go(func() { tried[i], _ = p.watch(ctx, t, request{name: t.ecosystem.sample}, false) })
 		}
 	}
 	asking.Wait()
-	return found.sorted()
+	return fenceEntries(append(named, slices.Concat(tried...)...))
 }
 
 var (
@@ -178,26 +176,16 @@ func registriesIn(settings string) (addresses []string) {
 	return addresses
 }
 
-// A hostSet collects entries for the fence, from many goroutines.
-type hostSet struct {
-	mu      sync.Mutex
-	entries map[string]bool
-}
-
-func (s *hostSet) add(addresses ...string) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if s.entries == nil {
-		s.entries = map[string]bool{}
-	}
+// fenceEntries turns addresses into entries for the fence, sorted and without repeats.
+func fenceEntries(addresses []string) (entries []string) {
 	for _, address := range addresses {
 		if entry, ok := entryOf(address); ok {
-			s.entries[entry] = true
+			entries = append(entries, entry)
 		}
 	}
+	slices.Sort(entries)
+	return slices.Compact(entries)
 }
-
-func (s *hostSet) sorted() []string { return slices.Sorted(maps.Keys(s.entries)) }
 
 func entryOf(address string) (string, bool) {
 	entry, err := fence.Entry(address)

@@ -10,6 +10,7 @@ import (
 	"strings"
 	"time"
 
+	"taskwarden/loop/internal/sys/fspath"
 	"taskwarden/loop/internal/sys/proc"
 	"taskwarden/loop/internal/worker/sandbox/fence"
 	"taskwarden/loop/internal/worker/sandbox/fence/netns"
@@ -39,7 +40,7 @@ func (p *Project) command(ctx context.Context, t tool, e fetchCommand) (*exec.Cm
 	}
 	for name, source := range e.links {
 		link, source := filepath.Join(dir, name), p.expand(source)
-		if _, missing := os.Stat(source); missing == nil {
+		if fspath.Exists(source) {
 			err = errors.Join(err, os.MkdirAll(filepath.Dir(link), 0o700), os.Symlink(source, link))
 		}
 	}
@@ -49,9 +50,9 @@ func (p *Project) command(ctx context.Context, t tool, e fetchCommand) (*exec.Cm
 	return cmd, err
 }
 
-// ask returns what a manager prints. One that fails has no settings to tell.
-func (p *Project) ask(ctx context.Context, t tool, args ...string) string {
-	cmd, err := p.command(ctx, t, fetchCommand{args: args, env: []string{"COREPACK_ENABLE_NETWORK=0"}, files: map[string]string{"package.json": "{}"}})
+// printedSettings asks a manager for its settings. One that fails has none to tell.
+func (p *Project) printedSettings(ctx context.Context, t tool) string {
+	cmd, err := p.command(ctx, t, fetchCommand{args: t.settings, env: []string{"COREPACK_ENABLE_NETWORK=0"}, files: map[string]string{"package.json": "{}"}})
 	if err != nil {
 		return ""
 	}

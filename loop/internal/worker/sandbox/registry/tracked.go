@@ -3,7 +3,6 @@ package registry
 import (
 	"context"
 	"encoding/xml"
-	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -11,6 +10,7 @@ import (
 	"taskwarden/loop/internal/sys/lazy"
 
 	"taskwarden/loop/api"
+	"taskwarden/loop/internal/sys/fspath"
 )
 
 // A Need is a host or a folder that a tracked file names.
@@ -120,10 +120,7 @@ func (p *Project) folderOutside(file, path string) string {
 		path = filepath.Join(p.top, filepath.Dir(file), path)
 	}
 	path, err := filepath.EvalSymlinks(path)
-	if err != nil || strings.HasPrefix(path+"/", p.top+"/") || strings.HasPrefix(p.top, strings.TrimSuffix(path, "/")+"/") {
-		return ""
-	}
-	if info, err := os.Stat(path); err != nil || !info.IsDir() || strings.Contains(path, "*") {
+	if err != nil || fspath.Within(path, p.top) || fspath.Within(p.top, path) || !fspath.IsFolder(path) || strings.Contains(path, "*") {
 		return ""
 	}
 	return path
