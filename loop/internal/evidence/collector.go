@@ -47,6 +47,7 @@ type Collector struct {
 func FromTrace(settings Settings, checkout, journal string, step api.Step) *Collector {
 	c := &Collector{settings: settings, checkout: checkout, touched: map[api.Touch]bool{}}
 	c.run.Step, c.run.Start = step, time.Now()
+	c.processes = processes{running: map[int]*process{}, index: map[commandKey]int{}}
 	// What a run had shown when its supervisor was killed never reached the ledger.
 	var last *record
 	if c.journal, last, c.err = openJournal(journal); last != nil {

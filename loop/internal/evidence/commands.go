@@ -51,9 +51,6 @@ type processes struct {
 }
 
 func (ps *processes) observe(e tracer.Event) {
-	if ps.running == nil {
-		ps.running, ps.index = map[int]*process{}, map[commandKey]int{}
-	}
 	switch {
 	case e.Kind == tracer.Exit:
 		ps.exited(e)

@@ -34,26 +34,16 @@ func openJournal(path string) (file *os.File, last *record, err error) {
 		return nil, nil, fmt.Errorf("store the evidence: %w", err)
 	}
 	data, err := os.ReadFile(path)
+	// A journal may be long, so it is read from its end.
 	for len(data) > 0 && err == nil && last == nil {
 		start := max(bytes.LastIndexByte(data, '\n'), 0)
-		// Of the last run, only this much carries over.
-		var line struct {
-			Version  int           `json:"version"`
-			Ended    bool          `json:"ended"`
-			Findings []api.Finding `json:"findings"`
+		var runs []record
+		if runs, err = parseJournal(data[start:], path); runs != nil {
+			last = &runs[0]
 		}
-		torn := json.Unmarshal(data[start:], &line) != nil
-		if data = data[:start]; line.Version > journalVersion {
-			err = newerJournal(path)
-		} else if !torn && line.Version > 0 {
-			last = &record{Ended: line.Ended, Findings: line.Findings}
-		}
+		data = data[:start]
 	}
 	return file, last, err
-}
-
-func newerJournal(path string) error {
-	return fmt.Errorf("%s is from a newer taskwarden: use that version", path)
 }
 
 func appendJournal(file *os.File, line record) error {
@@ -88,7 +78,7 @@ func parseJournal(data []byte, path string) ([]record, error) {
 		// A torn line leaves its run without an end, which reads as a gap.
 		err := json.Unmarshal(line, &r)
 		if r.Version > journalVersion {
-			return nil, newerJournal(path)
+			return nil, fmt.Errorf("%s is from a newer taskwarden: use that version", path)
 		}
 		if err != nil || r.Version < 1 {
 			continue
