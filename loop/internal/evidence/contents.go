@@ -151,13 +151,13 @@ func (m *marks) endKey() {
 	m.key, m.keyText = nil, ""
 }
 
-// fresh returns the marks that the old version did not have as often.
-func fresh(now, was []mark) []mark {
+// subtract returns the marks of one version that another does not have as often.
+func subtract(marks, others []mark) []mark {
 	spare := map[[sha256.Size]byte]int{}
-	for _, m := range was {
+	for _, m := range others {
 		spare[m.id]++
 	}
-	return slices.DeleteFunc(slices.Clone(now), func(m mark) bool { spare[m.id]--; return spare[m.id] >= 0 })
+	return slices.DeleteFunc(slices.Clone(marks), func(m mark) bool { spare[m.id]--; return spare[m.id] >= 0 })
 }
 
 // placed is a mark in a file.
@@ -182,10 +182,10 @@ func (r *diffReport) contents() error {
 		if err != nil {
 			return err
 		}
-		if markers := fresh(now.conflicts, was.conflicts); len(markers) > 0 {
+		if markers := subtract(now.conflicts, was.conflicts); len(markers) > 0 {
 			r.add(api.FoundConflictMarker, file, markers[0].line, "Leaves a conflict marker in %s.", file)
 		}
-		for _, m := range fresh(now.credentials, was.credentials) {
+		for _, m := range subtract(now.credentials, was.credentials) {
 			if len(credentials) < maxMarks {
 				credentials = append(credentials, placed{file, m})
 			} else {
@@ -219,7 +219,7 @@ func (r *diffReport) newCredentials(found []placed) error {
 			return err
 		}
 		known := map[[sha256.Size]byte]bool{}
-		for _, m := range fresh(was.credentials, now.credentials) {
+		for _, m := range subtract(was.credentials, now.credentials) {
 			known[m.id] = true
 		}
 		if len(known) > 0 {

@@ -95,7 +95,7 @@ func FromDiff(ctx context.Context, settings Settings, c Change) ([]api.Finding, 
 	for _, d := range reach.Unasked(r.Change, git.Commands, git.Paths) {
 		r.difference(api.FoundAutorun, d, "your tools run or obey unasked")
 	}
-	r.shapes()
+	r.sizesAndLinks()
 	for _, link := range links {
 		r.add(api.FoundOutsideLink, link, 0, "Makes %s a link to a commit of another repository. Its files would not land, and nobody else may have them.", link)
 	}

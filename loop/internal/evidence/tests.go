@@ -44,10 +44,10 @@ type testCount struct {
 }
 
 func (r *diffReport) compareTests(count *testCount, file string, was, now marks) {
-	for _, skip := range fresh(now.skips, was.skips) {
+	for _, skip := range subtract(now.skips, was.skips) {
 		r.add(api.FoundTestSkipped, file, skip.line, "Skips tests in %s: %s", file, skip.what)
 	}
-	for _, test := range fresh(now.tests, was.tests) {
+	for _, test := range subtract(now.tests, was.tests) {
 		if len(count.added) < maxMarks {
 			count.added[test.id]++
 		}
@@ -58,7 +58,7 @@ func (r *diffReport) compareTests(count *testCount, file string, was, now marks)
 	case testFile.MatchString(old) && !exists(r.After, file) && len(was.tests) == 0:
 		count.gone = append(count.gone, placed{file: file})
 	default:
-		gone := fresh(was.tests, now.tests)
+		gone := subtract(was.tests, now.tests)
 		for i, test := range gone[:min(len(gone), maxMarks-min(len(count.gone), maxMarks))] {
 			// It is shown at the test that took its place, or at the end.
 			at, _ := slices.BinarySearchFunc(was.tests, test.line, func(m mark, line int) int { return m.line - line })

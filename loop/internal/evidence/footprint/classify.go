@@ -14,7 +14,7 @@ func viaDescriptor(name string) bool {
 	return strings.HasPrefix(name, "/proc/") && strings.Contains(name, "/fd/")
 }
 
-// called books a call on a file.
+// called records a system call on a file.
 func (t *trace) called(s *tracer.Sample, p *process, searching bool, now time.Time) {
 	u := usage{t.touchOf(s), s.Count, now, s.Comm}
 	if u.touch == written && p.role != inner && strings.HasPrefix(s.Syscall, "open") {

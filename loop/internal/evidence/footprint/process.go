@@ -217,7 +217,7 @@ var (
 	unknown  = &process{}
 )
 
-// of also answers for a process that was forked and ran no program of its own.
+// of returns the process that made a call. One that was forked and ran no program of its own gets a stand-in.
 func (ps *processes) of(s *tracer.Sample) *process {
 	switch p := ps.running[s.PID]; {
 	case p != nil:

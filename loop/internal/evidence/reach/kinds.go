@@ -31,7 +31,7 @@ func isTest(file string) bool {
 
 func isProduct(file string) bool { return productFolder().MatchString(file) }
 
-// isTooling takes a folder with a slash at its end.
+// isTooling reports whether a file is there to run checks or builds. To ask about a folder, end it with a slash.
 func isTooling(file string) bool {
 	return !isProduct(file) && (toolingFolder().MatchString(file) || driverName().MatchString(path.Base(file)))
 }

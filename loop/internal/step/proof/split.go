@@ -160,7 +160,7 @@ func (s *split) numberLines(ctx context.Context, r *repo.Repo, from, to string) 
 	return err
 }
 
-// withTestsOf returns the tree code with the change's test files as the tree tests has them. One of the two is the base.
+// withTestsOf mixes the base and the work: it takes the changed test files from the tree tests, and the rest from the tree code.
 func (p *prover) withTestsOf(ctx context.Context, code, tests string) (tree string, err error) {
 	tree = code
 	for _, e := range p.tests {

@@ -15,7 +15,7 @@ import (
 	"taskwarden/loop/internal/sys/secret"
 )
 
-// A folder that the work needs may still hold what it does not. This file finds that.
+// A folder that the work needs may also hold credentials, logs and git history. This file finds those, to leave them out.
 
 // isPrivate reports whether an entry at the top of a tool's folder is named like a login, or kept from other accounts.
 func isPrivate(path string) bool {

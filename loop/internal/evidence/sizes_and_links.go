@@ -14,8 +14,8 @@ const (
 	largeChange = 50 << 20
 )
 
-// shapes reports what is wrong with files whatever they hold: their size, and where they lead.
-func (r *diffReport) shapes() {
+// sizesAndLinks reports what is wrong with files whatever they hold: their size, and where they lead.
+func (r *diffReport) sizesAndLinks() {
 	var grown int64
 	for _, file := range r.Files {
 		info, err := fs.Lstat(r.After, file)
