@@ -7,9 +7,8 @@ import (
 	"strconv"
 	"strings"
 
-	"taskwarden/loop/internal/sys/lazy"
-
 	"taskwarden/loop/internal/evidence/document"
+	"taskwarden/loop/internal/sys/lazy"
 )
 
 func oneOf(names string) lazy.Pattern {

@@ -6,11 +6,10 @@ import (
 	"slices"
 	"strings"
 
-	"taskwarden/loop/internal/sys/lazy"
-
 	"mvdan.cc/sh/v3/syntax"
 
 	"taskwarden/loop/internal/evidence/document"
+	"taskwarden/loop/internal/sys/lazy"
 )
 
 var (

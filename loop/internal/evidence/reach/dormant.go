@@ -7,11 +7,10 @@ import (
 	"slices"
 	"strings"
 
-	"taskwarden/loop/internal/sys/lazy"
-
 	"mvdan.cc/sh/v3/syntax"
 
 	"taskwarden/loop/internal/evidence/document"
+	"taskwarden/loop/internal/sys/lazy"
 )
 
 // fileTest matches a test of whether a plainly named file is there.

@@ -7,13 +7,12 @@ import (
 	"slices"
 	"strings"
 
-	"taskwarden/loop/internal/sys/lazy"
-
 	"github.com/bmatcuk/doublestar/v4"
 	"mvdan.cc/sh/v3/expand"
 	"mvdan.cc/sh/v3/syntax"
 
 	"taskwarden/loop/internal/evidence/document"
+	"taskwarden/loop/internal/sys/lazy"
 )
 
 // scope is what a shell knows at one place.

@@ -6,11 +6,10 @@ import (
 	"slices"
 	"strings"
 
-	"taskwarden/loop/internal/sys/lazy"
-
 	"github.com/bmatcuk/doublestar/v4"
 
 	"taskwarden/loop/internal/evidence/document"
+	"taskwarden/loop/internal/sys/lazy"
 )
 
 // runsWhole lists the files that a tool runs or obeys from top to bottom, at any depth. The

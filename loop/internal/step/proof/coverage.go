@@ -7,9 +7,8 @@ import (
 	"strconv"
 	"strings"
 
-	"taskwarden/loop/internal/sys/lazy"
-
 	"taskwarden/loop/api"
+	"taskwarden/loop/internal/sys/lazy"
 	"taskwarden/taskw/textfile"
 )
 

@@ -8,9 +8,8 @@ import (
 	"strings"
 	"sync"
 
-	"taskwarden/loop/internal/sys/lazy"
-
 	"taskwarden/loop/api"
+	"taskwarden/loop/internal/sys/lazy"
 )
 
 var (

@@ -6,10 +6,9 @@ import (
 	"strconv"
 	"strings"
 
-	"taskwarden/loop/internal/sys/lazy"
-
 	"taskwarden/loop/api"
 	"taskwarden/loop/internal/project/config"
+	"taskwarden/loop/internal/sys/lazy"
 	"taskwarden/loop/internal/sys/phrase"
 	"taskwarden/loop/internal/worker"
 )

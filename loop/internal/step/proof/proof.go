@@ -7,11 +7,10 @@ import (
 	"slices"
 	"strings"
 
-	"taskwarden/loop/internal/sys/lazy"
-
 	"taskwarden/loop/api"
 	"taskwarden/loop/internal/project/config"
 	"taskwarden/loop/internal/repo"
+	"taskwarden/loop/internal/sys/lazy"
 	"taskwarden/loop/internal/sys/phrase"
 	"taskwarden/loop/internal/sys/secret"
 	"taskwarden/loop/internal/worker"

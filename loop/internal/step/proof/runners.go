@@ -3,9 +3,8 @@ package proof
 import (
 	"strings"
 
-	"taskwarden/loop/internal/sys/lazy"
-
 	"taskwarden/loop/api"
+	"taskwarden/loop/internal/sys/lazy"
 	"taskwarden/loop/internal/sys/phrase"
 	"taskwarden/loop/internal/worker"
 )

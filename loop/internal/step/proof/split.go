@@ -8,9 +8,8 @@ import (
 	"slices"
 	"strings"
 
-	"taskwarden/loop/internal/sys/lazy"
-
 	"taskwarden/loop/internal/repo"
+	"taskwarden/loop/internal/sys/lazy"
 )
 
 // Files past these bounds still go to their side of the split, but are not read.

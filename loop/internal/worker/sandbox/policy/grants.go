@@ -5,10 +5,9 @@ import (
 	"path/filepath"
 	"slices"
 
-	"taskwarden/loop/internal/sys/lazy"
-
 	"taskwarden/loop/api"
 	"taskwarden/loop/internal/sys/fspath"
+	"taskwarden/loop/internal/sys/lazy"
 )
 
 // ReadGrant returns the setting that would show a path.

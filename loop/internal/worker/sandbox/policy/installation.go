@@ -8,10 +8,9 @@ import (
 	"slices"
 	"strings"
 
-	"taskwarden/loop/internal/sys/lazy"
-
 	"taskwarden/loop/internal/sys/fileio"
 	"taskwarden/loop/internal/sys/fspath"
+	"taskwarden/loop/internal/sys/lazy"
 )
 
 // isInstallation reports whether a folder was unpacked whole, as a JDK or one version of

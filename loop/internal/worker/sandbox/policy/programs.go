@@ -8,10 +8,9 @@ import (
 	"slices"
 	"strings"
 
-	"taskwarden/loop/internal/sys/lazy"
-
 	"taskwarden/loop/internal/sys/fileio"
 	"taskwarden/loop/internal/sys/fspath"
+	"taskwarden/loop/internal/sys/lazy"
 )
 
 // packaged are the folders whose programs lead nowhere outside the system.

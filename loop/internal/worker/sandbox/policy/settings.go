@@ -8,10 +8,9 @@ import (
 	"strconv"
 	"strings"
 
-	"taskwarden/loop/internal/sys/lazy"
-
 	"golang.org/x/sys/unix"
 
+	"taskwarden/loop/internal/sys/lazy"
 	"taskwarden/loop/internal/worker/sandbox/fence"
 )
 

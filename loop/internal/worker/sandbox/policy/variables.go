@@ -6,10 +6,9 @@ import (
 	"slices"
 	"strings"
 
-	"taskwarden/loop/internal/sys/lazy"
-
 	"taskwarden/loop/internal/sys/fileio"
 	"taskwarden/loop/internal/sys/fspath"
+	"taskwarden/loop/internal/sys/lazy"
 )
 
 var (

@@ -6,10 +6,10 @@ import (
 	"slices"
 	"strings"
 
-	"taskwarden/loop/internal/sys/lazy"
-
 	"github.com/pelletier/go-toml/v2"
 	"golang.org/x/mod/modfile"
+
+	"taskwarden/loop/internal/sys/lazy"
 )
 
 // plainName cannot be taken for an option, a path or a URL.

@@ -14,11 +14,10 @@ import (
 	"sync"
 	"time"
 
-	"taskwarden/loop/internal/sys/lazy"
-
 	"taskwarden/loop/internal/sys/environ"
 	"taskwarden/loop/internal/sys/fileio"
 	"taskwarden/loop/internal/sys/fspath"
+	"taskwarden/loop/internal/sys/lazy"
 	"taskwarden/loop/internal/sys/proc"
 	"taskwarden/loop/internal/worker/sandbox/fence"
 	"taskwarden/taskw/textfile"

@@ -7,10 +7,9 @@ import (
 	"slices"
 	"strings"
 
-	"taskwarden/loop/internal/sys/lazy"
-
 	"taskwarden/loop/api"
 	"taskwarden/loop/internal/sys/fspath"
+	"taskwarden/loop/internal/sys/lazy"
 )
 
 // A Need is a host or a folder that a tracked file names.
