@@ -93,6 +93,10 @@ func (g *StandIn) routes(descriptionFile string) http.Handler {
 	g.issueRoutes(route)
 	g.pullRoutes(route)
 	g.checkRoutes(route)
+	// Nobody resolves a thread here. The client's own tests have some that are.
+	mux.HandleFunc("POST /api/graphql", func(w http.ResponseWriter, _ *http.Request) {
+		fmt.Fprint(w, `{"data": {"repository": {"pullRequest": {"reviewThreads": {"pageInfo": {"hasNextPage": false}, "nodes": []}}}}}`)
+	})
 	mux.HandleFunc("/boss/shop.git/", g.serveGit)
 	mux.HandleFunc("/api/v3/", func(w http.ResponseWriter, r *http.Request) {
 		g.tb.Errorf("the stand-in for GitHub has no %s %s", r.Method, r.URL)

@@ -82,25 +82,37 @@ func (f forge) Issue(ctx context.Context, number int) (rules.Issue, error) {
 	return issueOf(issue), nil
 }
 
-func (f forge) Labeller(ctx context.Context, number int, label string) (who string, err error) {
-	// The SDK takes an event's label for a list, and so fails on every such event.
-	type event struct {
-		ID         int64
-		Type, Body string
-		User       *sdk.User
-		Label      struct{ Name string }
-	}
+// event is one of an issue's timeline. The SDK takes its label for a list, and so fails on every event that has one.
+type event struct {
+	ID         int64
+	Type, Body string
+	User       *sdk.User
+	Label      struct{ Name string }
+}
+
+func (f forge) Labeller(ctx context.Context, number int, label string) (string, error) {
+	// The body is "1" where the label was put on, and empty where it was taken off.
+	return f.lastActor(ctx, number, func(e event) bool {
+		return e.Type == "label" && e.Body == "1" && strings.EqualFold(e.Label.Name, label)
+	})
+}
+
+func (f forge) Closer(ctx context.Context, number int) (string, error) {
+	return f.lastActor(ctx, number, func(e event) bool { return e.Type == "close" })
+}
+
+func (f forge) lastActor(ctx context.Context, number int, counts func(event) bool) (string, error) {
 	events, err := all(func(e event) int64 { return e.ID }, func(page sdk.ListOptions) ([]event, *sdk.Response, error) {
 		events, err := hub.JSON[[]event](ctx, f.transport, f.address(fmt.Sprintf("issues/%d/timeline?page=%d&limit=%d", number, page.Page, page.PageSize)))
 		return events, nil, err
 	})
+	var last event
 	for _, e := range events {
-		// The body is "1" where the label was put on, and empty where it was taken off.
-		if e.Type == "label" && e.Body == "1" && strings.EqualFold(e.Label.Name, label) {
-			who = login(e.User)
+		if counts(e) && e.ID > last.ID {
+			last = e
 		}
 	}
-	return who, err
+	return login(last.User), err
 }
 
 func (f forge) MayWrite(ctx context.Context, who string) (bool, error) {
@@ -244,6 +256,10 @@ func threaded(onLines []rules.Remark) []rules.Remark {
 		if r.Settled {
 			resolved[onLines[i].Thread] = true
 		}
+	}
+	for i, r := range onLines {
+		// The one comment that says so may be a stranger's, and is then left out.
+		onLines[i].Settled = resolved[r.Thread]
 	}
 	return onLines
 }

@@ -16,7 +16,9 @@ func TestAResolvedThreadSwallowsNoLaterComment(t *testing.T) {
 		{Thread: 3, Line: 7, Commit: "second"},
 		{Thread: 5, Line: 8, Commit: "second"},
 	}) {
-		threads = append(threads, r.Thread)
+		if threads = append(threads, r.Thread); r.Settled != (r.Thread == 1) {
+			t.Errorf("%+v", r)
+		}
 	}
 	if want := []int64{1, 1, 3, 3, 5}; !slices.Equal(threads, want) {
 		t.Errorf("got %v, want %v", threads, want)

@@ -93,12 +93,22 @@ func (f forge) Issue(ctx context.Context, number int) (rules.Issue, error) {
 }
 
 func (f forge) Labeller(ctx context.Context, number int, label string) (string, error) {
+	return f.lastActor(ctx, number, func(e *sdk.IssueEvent) bool {
+		return e.GetEvent() == "labeled" && strings.EqualFold(e.GetLabel().GetName(), label)
+	})
+}
+
+func (f forge) Closer(ctx context.Context, number int) (string, error) {
+	return f.lastActor(ctx, number, func(e *sdk.IssueEvent) bool { return e.GetEvent() == "closed" })
+}
+
+func (f forge) lastActor(ctx context.Context, number int, counts func(*sdk.IssueEvent) bool) (string, error) {
 	events, err := all(func(page *sdk.ListOptions) ([]*sdk.IssueEvent, *sdk.Response, error) {
 		return f.Client.Issues.ListIssueEvents(ctx, f.Owner, f.Name, number, page)
 	})
 	var last *sdk.IssueEvent
 	for _, e := range events {
-		if e.GetEvent() == "labeled" && strings.EqualFold(e.GetLabel().GetName(), label) && e.GetID() > last.GetID() {
+		if counts(e) && e.GetID() > last.GetID() {
 			last = e
 		}
 	}
@@ -229,6 +239,13 @@ func (f forge) Remarks(ctx context.Context, number int) (remarks []rules.Remark,
 	reviews, err := all(func(page *sdk.ListOptions) ([]*sdk.PullRequestReview, *sdk.Response, error) {
 		return f.PullRequests.ListReviews(ctx, f.Owner, f.Name, number, page)
 	})
+	var resolved map[int64]bool
+	if err == nil && lines != nil {
+		resolved, err = f.resolved(ctx, number)
+	}
+	if err != nil {
+		return nil, err
+	}
 	states := map[int64]string{}
 	for _, r := range reviews {
 		if states[r.GetID()] = r.GetState(); r.GetState() != "PENDING" {
@@ -239,14 +256,14 @@ func (f forge) Remarks(ctx context.Context, number int) (remarks []rules.Remark,
 		}
 	}
 	for _, c := range lines {
-		if states[c.GetPullRequestReviewID()] != "PENDING" {
+		if thread := cmp.Or(c.GetInReplyTo(), c.GetID()); states[c.GetPullRequestReviewID()] != "PENDING" {
 			remarks = append(remarks, rules.Remark{
 				Key: fmt.Sprint("line-", c.GetID()), Author: c.GetUser().GetLogin(), Body: c.GetBody(), URL: c.GetHTMLURL(), At: c.GetCreatedAt().Time,
-				Thread: cmp.Or(c.GetInReplyTo(), c.GetID()), File: c.GetPath(), Line: cmp.Or(c.GetOriginalLine(), c.GetLine()), Removed: c.GetSide() == "LEFT", Commit: c.GetOriginalCommitID(),
+				Thread: thread, Settled: resolved[thread], File: c.GetPath(), Line: cmp.Or(c.GetOriginalLine(), c.GetLine()), Removed: c.GetSide() == "LEFT", Commit: c.GetOriginalCommitID(),
 			})
 		}
 	}
-	return remarks, err
+	return remarks, nil
 }
 
 func (f forge) Reply(ctx context.Context, number int, to rules.Remark, body string) (err error) {

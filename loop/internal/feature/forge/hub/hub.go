@@ -20,6 +20,8 @@ type Forge interface {
 	Issue(ctx context.Context, number int) (rules.Issue, error)
 	// Labeller names who last put the label on an issue, or gives "".
 	Labeller(ctx context.Context, number int, label string) (string, error)
+	// Closer names who last closed an issue, or gives "".
+	Closer(ctx context.Context, number int) (string, error)
 	MayWrite(ctx context.Context, login string) (bool, error)
 
 	// Pulls lists the pull requests from a branch of the repository itself, closed ones too, that are no older than since.

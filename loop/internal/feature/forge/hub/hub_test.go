@@ -127,3 +127,12 @@ func TestWhenALimitEnds(t *testing.T) {
 		}
 	}
 }
+
+func TestAForgeThatNeverAnswersIsAnOutage(t *testing.T) {
+	transport, site := serve(t, func(_ http.ResponseWriter, r *http.Request) { <-r.Context().Done() })
+	transport.timeout = time.Millisecond
+	_, err := JSON[int](t.Context(), transport, site)
+	if trouble, is := errors.AsType[*Unavailable](err); !is || trouble.Lasting {
+		t.Error(err)
+	}
+}

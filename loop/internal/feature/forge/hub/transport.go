@@ -77,6 +77,9 @@ type Transport struct {
 	// Token gives the present token, or with fresh a new one.
 	Token func(ctx context.Context, fresh bool) (string, error)
 
+	// timeout takes the place of requestTimeout in a test.
+	timeout time.Duration
+
 	mu      sync.Mutex
 	limited *Unavailable
 	cache   map[string]cached
@@ -89,29 +92,41 @@ type cached struct {
 }
 
 // Client returns a client that uses the transport.
-func (t *Transport) Client() *http.Client { return &http.Client{Transport: t, Timeout: requestTimeout} }
+func (t *Transport) Client() *http.Client { return &http.Client{Transport: t} }
 
 type wantsEnd struct{}
 
 // End returns the end of a text of any length.
 func (t *Transport) End(ctx context.Context, address string) (string, error) {
-	body, err := t.get(context.WithValue(ctx, wantsEnd{}, true), address)
+	body, err := t.call(context.WithValue(ctx, wantsEnd{}, true), http.MethodGet, address, nil)
 	return string(body), err
 }
 
 // JSON reads what a client has no call for.
-func JSON[T any](ctx context.Context, t *Transport, address string) (value T, err error) {
-	body, err := t.get(ctx, address)
-	if err == nil {
+func JSON[T any](ctx context.Context, t *Transport, address string) (T, error) {
+	return decoded[T](t.call(ctx, http.MethodGet, address, nil))
+}
+
+// Query is JSON for a question that has to be posted.
+func Query[T, Q any](ctx context.Context, t *Transport, address string, question Q) (T, error) {
+	body, _ := json.Marshal(question) // It is plain data.
+	return decoded[T](t.call(ctx, http.MethodPost, address, body))
+}
+
+func decoded[T any](body []byte, failure error) (value T, err error) {
+	if err = failure; err == nil {
 		err = json.Unmarshal(body, &value)
 	}
 	return value, err
 }
 
-func (t *Transport) get(ctx context.Context, address string) ([]byte, error) {
-	request, err := http.NewRequestWithContext(ctx, http.MethodGet, address, nil)
+func (t *Transport) call(ctx context.Context, method, address string, body []byte) ([]byte, error) {
+	request, err := http.NewRequestWithContext(ctx, method, address, bytes.NewReader(body))
 	if err != nil {
 		return nil, err
+	}
+	if body != nil {
+		request.Header.Set("Content-Type", "application/json")
 	}
 	answer, err := t.Client().Do(request)
 	if err != nil {
@@ -155,7 +170,10 @@ func (t *Transport) RoundTrip(request *http.Request) (*http.Response, error) {
 }
 
 func (t *Transport) send(original *http.Request, token string) (answer *http.Response, err error) {
-	request, key := original.Clone(original.Context()), original.URL.String()
+	// An http.Client's own timeout would hide that the error is an outage.
+	ctx, cancel := context.WithTimeout(original.Context(), cmp.Or(t.timeout, requestTimeout))
+	defer cancel()
+	request, key := original.Clone(ctx), original.URL.String()
 	if request.GetBody != nil {
 		if request.Body, err = request.GetBody(); err != nil {
 			return nil, err
