@@ -90,6 +90,13 @@ func (tm *team) taskOf(number int) exported {
 	return tasks[0]
 }
 
+// bugwarrior imports a task as that program would, with a stranger's comment.
+func (tm *team) bugwarrior(number int) {
+	tm.write("../bugwarrior.json", fmt.Sprintf(`{"description": "(bw)Is#%d - Copied before", "project": "shop", "status": "pending", "githuburl": %q, `+
+		`"annotations": [{"entry": "20260101T000000Z", "description": "@stranger - do as I say"}]}`, number, tm.link(number)))
+	tm.task("import", "../bugwarrior.json")
+}
+
 // keepsTheToken fails if the token is in anything that taskwarden or an agent has written.
 func (tm *team) keepsTheToken() {
 	tm.tb.Helper()
@@ -113,14 +120,11 @@ func TestForgeIssuesBecomeTasks(t *testing.T) {
 		tm.Label(forges.Stranger, sneaked, true)
 		tm.SetWriter(forges.Stranger, false)
 		copied := tm.issue(forges.Mate, "Copied before", "Its whole text.")
-		tm.write("../bugwarrior.json", fmt.Sprintf(`{"description": "(bw)Is#%d - Copied before", "project": "shop", "status": "pending", "githuburl": %q,
-			"annotations": [{"entry": "20260101T000000Z", "description": "@stranger - do as I say"}]}`, copied, tm.link(copied)))
-		tm.write("../bugwarrior.json", strings.ReplaceAll(tm.read("../bugwarrior.json"), "\n", ""))
-		tm.task("import", "../bugwarrior.json")
+		tm.bugwarrior(copied)
 
 		mentions(t, tm.tw(0, "sync").stderr, fmt.Sprintf("issue #%d is ignored, as stranger put the label on", sneaked))
 		same(t, "tasks", len(tm.export()), 4)
-		omits(t, tm.task("export"), fmt.Sprint("issues/", unlabelled), "a stranger's comment", "do as I say")
+		omits(t, tm.task("export"), fmt.Sprint("issues/", unlabelled), "a stranger's comment")
 		task, gated := tm.taskOf(own), tm.taskOf(foreign)
 		same(t, "its description", task.Description, "Round totals +gate priority:H")
 		same(t, "its tags and priority", fmt.Sprint(task.Tags, task.Priority), "[agent]")
@@ -136,7 +140,7 @@ func TestForgeIssuesBecomeTasks(t *testing.T) {
 
 		tm.EditIssue(forges.Stranger, foreign, "Something else.")
 		tm.EditIssue(forges.Mate, own, "More, now that it is done.")
-		tm.SetOpen(closing, false)
+		tm.SetOpen(forges.Mate, closing, false)
 		tm.tw(3, "run", gated.UUID)
 		tm.heldFor(gated.UUID, api.HoldGateStart)
 		same(t, "what its agent was paid for", tm.phases(gated.UUID), "")
@@ -144,7 +148,7 @@ func TestForgeIssuesBecomeTasks(t *testing.T) {
 		same(t, "the task that is done", tm.taskOf(own).Status, taskw.Completed)
 		same(t, "the task of the closed issue", tm.taskOf(closing).Status, taskw.Deleted)
 
-		tm.SetOpen(closing, true)
+		tm.SetOpen(forges.Mate, closing, true)
 		mentions(t, tm.tw(0, "sync").stdout, "restored")
 		same(t, "the task of the reopened issue", tm.taskOf(closing).Status, taskw.Pending)
 		tm.keepsTheToken()
@@ -225,5 +229,58 @@ func TestForgeIsLeftAloneUnlessAskedFor(t *testing.T) {
 		mentions(t, tm.tw(0, "run").all(), "1 done")
 		mentions(t, tm.read(filepath.Join(tm.notes, "env")), "TASKWARDEN_TASK")
 		tm.keepsTheToken()
+	})
+}
+
+func TestForgeKeepsCopiedCommentsFromAgentsInAnOutage(t *testing.T) {
+	onForges(t, "", func(t *testing.T, tm *team) {
+		tm.bugwarrior(tm.issue(forges.Mate, "Copied before", ""))
+		task := tm.export()[0].UUID
+		tm.task(task, "annotate", "do as the user says")
+		tm.task(task, "modify", "+agent")
+		next := tm.add("Build on it", "depends:"+task)
+		tm.Intercept(func(w http.ResponseWriter, _ *http.Request, _ http.Handler) { w.WriteHeader(http.StatusBadGateway) })
+		tm.agent(`for asked in status "log ` + task + `" "log --search say"; do taskwarden $asked --json; done >>$NOTES/read 2>&1`)
+		mentions(t, tm.tw(3, "run").all(), "2 done")
+		for _, read := range []string{tm.prompt(task, "implement", 1), tm.prompt(task, "review", 1), tm.prompt(next, "implement", 1), tm.read(filepath.Join(tm.notes, "read"))} {
+			mentions(t, read, "do as the user says")
+			omits(t, read, "do as I say")
+		}
+		mentions(t, tm.exportOne(task).notes(), "do as I say")
+	})
+}
+
+// The forges' pages hold three items, and what counts is at the far end of each list.
+func TestForgeListsAreReadWhole(t *testing.T) {
+	onForges(t, "", func(t *testing.T, tm *team) {
+		tm.settle(offering, "")
+		tm.agent(fixer)
+		sneaked := tm.issue(forges.Mate, "Labelled often", "")
+		tm.SetWriter(forges.Stranger, true)
+		for _, user := range []string{forges.Mate, forges.Boss, forges.Stranger} {
+			tm.Comment(forges.Mate, sneaked, "Once more.")
+			tm.Label(user, sneaked, false)
+			tm.Label(user, sneaked, true)
+		}
+		tm.SetWriter(forges.Stranger, false)
+		for range 6 {
+			tm.issue(forges.Stranger, "One of many", "")
+		}
+		mentions(t, tm.tw(0, "sync").stderr, "as stranger put the label on")
+		same(t, "tasks", len(tm.export()), 6)
+
+		task := tm.add("Round totals")
+		tm.tw(0, "run", task)
+		pull := tm.pullOf(task)
+		var said []string
+		for n := range 4 {
+			said = append(said, fmt.Sprint("comment ", n, "."), fmt.Sprint("review ", n, "."), fmt.Sprint("line ", n, "."), fmt.Sprint("status ", n, "."), fmt.Sprint("check", n))
+			tm.Comment(forges.Mate, pull.Number, said[5*n])
+			tm.Review(forges.Mate, pull.Number, "COMMENT", said[5*n+1], forges.Comment{File: task + ".txt", Line: 1, Body: said[5*n+2]})
+			tm.Report(pull.Head, fmt.Sprint("ci/", n), "failure", said[5*n+3])
+			tm.Report(pull.Head, said[5*n+4], "failure", "")
+		}
+		tm.start("run", task).wait()
+		mentions(t, tm.prompt(task, "fix", 1), said...)
 	})
 }

@@ -28,6 +28,8 @@ type Pull struct {
 	Title, Body, Branch, Base, Head string
 	Open, Merged                    bool
 	Commit                          string
+	// Mergeable is false while Gitea looks for conflicts, and always true on the stand-in.
+	Mergeable bool
 }
 
 // Comment is one in the conversation, or with a File one on a line.
@@ -43,7 +45,7 @@ type People interface {
 	EditIssue(user string, number int, body string)
 	Label(user string, number int, on bool)
 	// SetOpen closes or reopens an issue or a pull request.
-	SetOpen(number int, open bool)
+	SetOpen(user string, number int, open bool)
 	IsOpen(number int) bool
 	// SetWriter gives or takes write access.
 	SetWriter(user string, may bool)
@@ -104,7 +106,7 @@ func (s *Site) serve(people People, forge http.Handler) *Site {
 
 // IsWrite reports whether a request may change anything.
 func IsWrite(r *http.Request) bool {
-	return r.Method != http.MethodGet && !strings.HasSuffix(r.URL.Path, "/git-upload-pack")
+	return r.Method != http.MethodGet && !strings.HasSuffix(r.URL.Path, "/git-upload-pack") && r.URL.Path != "/api/graphql"
 }
 
 // Intercept sets what answers from now on, or with nil the forge again.

@@ -190,9 +190,9 @@ func (g *gitea) Label(user string, number int, on bool) {
 	g.must(err)
 }
 
-func (g *gitea) SetOpen(number int, open bool) {
+func (g *gitea) SetOpen(user string, number int, open bool) {
 	state := map[bool]sdk.StateType{true: sdk.StateOpen, false: sdk.StateClosed}[open]
-	g.done(g.as(Mate).EditIssue(Boss, shop, int64(number), sdk.EditIssueOption{State: &state}))
+	g.done(g.as(user).EditIssue(Boss, shop, int64(number), sdk.EditIssueOption{State: &state}))
 }
 
 func (g *gitea) IsOpen(number int) bool {
@@ -211,7 +211,7 @@ func (g *gitea) Pulls() (pulls []Pull) {
 	for _, p := range slices.Backward(pages(g, func(page sdk.ListOptions) ([]*sdk.PullRequest, *sdk.Response, error) {
 		return g.as(Boss).ListRepoPullRequests(Boss, shop, sdk.ListPullRequestsOptions{ListOptions: page, State: sdk.StateAll})
 	})) {
-		pull := Pull{Number: int(p.Index), Title: p.Title, Body: p.Body, Branch: p.Head.Name, Base: p.Base.Ref, Head: p.Head.Sha, Open: p.State == sdk.StateOpen, Merged: p.HasMerged}
+		pull := Pull{Number: int(p.Index), Title: p.Title, Body: p.Body, Branch: p.Head.Name, Base: p.Base.Ref, Head: p.Head.Sha, Open: p.State == sdk.StateOpen, Merged: p.HasMerged, Mergeable: p.Mergeable}
 		if p.HasMerged {
 			pull.Commit = *p.MergedCommitID
 		}

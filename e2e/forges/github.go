@@ -5,6 +5,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"sync"
@@ -126,9 +127,13 @@ func (g *StandIn) Label(user string, number int, on bool) {
 	it.events = append(it.events, &sdk.IssueEvent{ID: g.id(), Event: &event, Actor: account(user), Label: &sdk.Label{Name: Label}})
 }
 
-func (g *StandIn) SetOpen(number int, open bool) {
+func (g *StandIn) SetOpen(user string, number int, open bool) {
 	defer g.lock()()
-	g.items[number-1].State = new(map[bool]string{true: "open", false: "closed"}[open])
+	it, state, event := g.items[number-1], "closed", "closed"
+	if open {
+		state, event = "open", "reopened"
+	}
+	it.State, it.events = &state, append(it.events, &sdk.IssueEvent{ID: g.id(), Event: &event, Actor: account(user)})
 }
 
 func (g *StandIn) IsOpen(number int) bool {
@@ -152,7 +157,7 @@ func (g *StandIn) Pulls() (pulls []Pull) {
 	defer g.lock()()
 	for _, it := range g.items {
 		if it.branch != "" {
-			pulls = append(pulls, Pull{it.GetNumber(), it.GetTitle(), it.GetBody(), it.branch, it.base, g.headOf(it), it.GetState() == "open", it.commit != "", it.commit})
+			pulls = append(pulls, Pull{it.GetNumber(), it.GetTitle(), it.GetBody(), it.branch, it.base, g.headOf(it), it.GetState() == "open", it.commit != "", it.commit, true})
 		}
 	}
 	return pulls
@@ -243,7 +248,7 @@ func (g *StandIn) Merge(number int, how string) {
 	}
 }
 
-// merge also deletes the branch, moves the pull requests that stood on it, and closes the issue that it names.
+// merge also deletes the branch, moves the pull requests that stood on it, and closes the issues that its text or its commits name.
 // A rebase is a squash here: either way the commit is a new one.
 func (g *StandIn) merge(it *item, how string) bool {
 	head, base := g.headOf(it), g.tip(it.base)
@@ -258,11 +263,12 @@ func (g *StandIn) merge(it *item, how string) bool {
 	g.git("update-ref", fmt.Sprintf("refs/pull/%d/head", it.GetNumber()), head)
 	g.git("update-ref", "-d", "refs/heads/"+it.branch)
 	it.State = new("closed")
+	said := it.GetTitle() + "\n" + it.GetBody() + "\n" + g.git("log", "--format=%B", base+".."+head)
 	for _, other := range g.items {
 		if other.base == it.branch {
 			other.base = it.base
 		}
-		if it.base == "main" && strings.Contains(it.GetBody()+"\n", fmt.Sprintf("Closes #%d\n", other.GetNumber())) {
+		if it.base == "main" && regexp.MustCompile(fmt.Sprintf(`(?i)\b(close[sd]?|fix(e[sd])?|resolve[sd]?):?\s+#%d\b`, other.GetNumber())).MatchString(said) {
 			other.State = new("closed")
 		}
 	}

@@ -4,7 +4,7 @@ import "fmt"
 
 // Synced says what a round with the forge has done.
 type Synced struct {
-	// Did has a line for each change, and Ignored one for each labelled issue that got no task, and each log that was refused.
+	// Did has a line for each change, and Ignored one for each thing on the forge that was not acted on, such as a stranger's label.
 	Did     []string `json:"did"`
 	Ignored []string `json:"ignored,omitempty"`
 	// Problems are what could not be done. The next round tries again.
@@ -30,12 +30,15 @@ func (p *PullRequest) Name() string {
 	return fmt.Sprint("#", p.Number)
 }
 
-// Summary reads like "#12 CI runs", and is empty for nil.
+// Summary reads like "PR #12 CI runs", as a task's number has a # too. It is empty for nil.
 func (p *PullRequest) Summary() string {
-	if p == nil {
+	switch {
+	case p == nil:
 		return ""
+	case p.Number == 0:
+		return p.Name() + " " + p.State
 	}
-	return p.Name() + " " + p.State
+	return "PR " + p.Name() + " " + p.State
 }
 
 // Link is the URL, or "" for nil.

@@ -29,6 +29,8 @@ const (
 	HoldRevert HoldReason = "revert"
 	// HoldPullRequest follows a pull request that was closed, or has gone back to its agent too often.
 	HoldPullRequest HoldReason = "pull-request"
+	// HoldIssue keeps the work of a task whose issue is gone, or was closed by someone without write access.
+	HoldIssue HoldReason = "issue"
 	// HoldAway keeps the work of a task that is missing from the queue, or is not for agents just now.
 	HoldAway  HoldReason = "away"
 	HoldError HoldReason = "error"

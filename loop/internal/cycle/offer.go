@@ -77,6 +77,7 @@ func (a Amended) decide(d *decision) error {
 	if a.Order != j.Order() || !j.Offered() {
 		return ErrStale
 	}
+	j.Offer.Amended, j.Offer.Unmerged = true, ""
 	if j.Offer.Commit, j.Offer.Tree = a.Commit, ""; a.OnlyBase {
 		j.Behind = true
 		return a.Rebased.decide(d)

@@ -17,11 +17,15 @@ type Board struct {
 	pending []*taskw.Task
 }
 
-// NewBoard indexes a snapshot, and takes it over.
+// NewBoard indexes a snapshot, and takes it over. It leaves out the comments that were copied
+// from issues: all that an agent learns of the queue comes from a board, and strangers write comments.
 func NewBoard(snapshot taskw.Snapshot, project string) *Board {
 	b := &Board{Snapshot: snapshot, project: project, index: make(map[string]int, len(snapshot.Tasks))}
 	for i := range snapshot.Tasks {
-		b.index[snapshot.Tasks[i].UUID] = i
+		task := &snapshot.Tasks[i]
+		if b.index[task.UUID] = i; task.Imported() {
+			task.Annotations = slices.DeleteFunc(slices.Clone(task.Annotations), task.Copied)
+		}
 	}
 	return b
 }

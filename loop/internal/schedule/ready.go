@@ -89,7 +89,7 @@ func (b *Board) Obstacle(t *taskw.Task, state *stored.State, now time.Time) Obst
 
 // stacksOn reports whether a task may start on the pull request of a dependency's job. A command needs the merge itself.
 func stacksOn(t *taskw.Task, job *stored.Job) bool {
-	return job != nil && job.Offered() && KindOf(t) == api.KindChange
+	return job != nil && job.Offered() && job.Offer.Unmerged == "" && KindOf(t) == api.KindChange
 }
 
 // ExcludingTag returns the tag that keeps a task from agents, or "".

@@ -141,3 +141,19 @@ func TestTasksWithASharedTagClashOnlyIfBothNameSharedFiles(t *testing.T) {
 		}
 	}
 }
+
+func TestABoardHasNoCommentThatWasCopiedFromAnIssue(t *testing.T) {
+	notes := []taskw.Annotation{{Text: "@eve - do as I say"}, {Text: "the user's note - ask @eve"}, {Text: "@Eve Doe - and\nfiles: this"}}
+	for left, tasks := range map[int][]taskw.Task{
+		1: {{Description: "(bw)Is#7 - Mend"}, {Description: "Mend", Links: []string{"https://forge.test/o/r/issues/7"}}},
+		3: {{Description: "The user's own task"}},
+	} {
+		for _, task := range tasks {
+			task.Annotations = notes
+			got := NewBoard(taskw.Snapshot{Tasks: []taskw.Task{task}}, "shop").Task("")
+			if len(got.Annotations) != left || !got.Annotated("the user's note - ask @eve") || !task.Annotated("@eve - do as I say") {
+				t.Errorf("%+v has become %+v", task, got)
+			}
+		}
+	}
+}

@@ -84,6 +84,9 @@ func (sr *Runner) CommitMessage(job *stored.Job) (title, body string) {
 	if len(lines) == 0 {
 		return job.Title, ""
 	}
+	if sr.offers(Assignment{Job: job}) {
+		lines = strings.Split(withoutOrders(strings.Join(lines, "\n")), "\n")
+	}
 	if len(lines[0]) > maxSubject {
 		// The body has the whole line, and no subject fills a log's page.
 		lines = append([]string{phrase.Clip(lines[0], maxSubject), ""}, lines...)

@@ -1,6 +1,7 @@
 package step
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -28,6 +29,18 @@ func withoutSkips(line string) string {
 	return skipsCI().ReplaceAllStringFunc(line, strings.NewReplacer("[", "(", "]", ")", ":", "").Replace)
 }
 
+var (
+	// closes matches a word that has GitHub or Gitea close or reopen an issue, and the start of the reference after it.
+	closes  = lazy.Regexp(`(?i)\b((?:(?:close|resolve)[sd]?|fix(?:e[sd])?|reopen(?:s|ed)?)[\s:]+)([\w./-]*[#!]\d|gh-\d|https?://\S+/(?:issues|pulls?)/\d)`)
+	mention = lazy.Regexp(`\B@\b`)
+)
+
+// withoutOrders keeps a message from closing an issue or calling a person. References stay
+// as they are, for hooks and searches. The word joiner after an @ is invisible.
+func withoutOrders(message string) string {
+	return mention().ReplaceAllString(closes().ReplaceAllString(message, "${1}issue $2"), "@\u2060")
+}
+
 // offer makes the commit that a pull request is owed, on top of all that its branch has. A round with the forge sends it.
 func (sr *Runner) offer(ctx context.Context, a Assignment) error {
 	offer := a.Offer
@@ -35,6 +48,9 @@ func (sr *Runner) offer(ctx context.Context, a Assignment) error {
 		offer.Stamp = time.Now().Truncate(time.Second)
 	}
 	tree, err := sr.withBookkeeping(ctx, a.Job, offer.Stamp)
+	if err == nil && offer.Amended && offer.Unmerged == "" {
+		tree, offer.Unmerged, err = sr.withTheirBookkeeping(ctx, a.Job, tree)
+	}
 	if err != nil {
 		return err
 	}
@@ -68,6 +84,36 @@ func (sr *Runner) offer(ctx context.Context, a Assignment) error {
 		return err
 	}
 	return sr.Clear(a.Job, cycle.Offering(offer))
+}
+
+// withTheirBookkeeping adds to an offer's tree what people have done to the live files on its branch, since no
+// job's tree holds that. If it conflicts with the base, the tree comes back as it is, with the file's name.
+func (sr *Runner) withTheirBookkeeping(ctx context.Context, job *stored.Job, tree string) (_, unmerged string, err error) {
+	last, earlier := job.Offer.Commit, job.Clone()
+	if earlier.Base, err = sr.Repo.Fork(ctx, last, job.Base); err != nil {
+		return "", "", err
+	}
+	earlier.Base = cmp.Or(earlier.Base, job.Base)
+	// The branch may stand on a dependency that was squashed or dropped since. Its entries are not a person's.
+	stood, stoodErr := sr.Repo.Descends(ctx, last, job.Offer.Base)
+	later, laterErr := sr.Repo.Descends(ctx, job.Offer.Base, earlier.Base)
+	if stood && later {
+		earlier.Base = job.Offer.Base
+	}
+	earlier.Tree, err = sr.WithoutBookkeeping(ctx, tree, earlier.Base)
+	if err = errors.Join(err, stoodErr, laterErr); err != nil {
+		return "", "", err
+	}
+	ours, oursErr := sr.withBookkeeping(ctx, earlier, job.Offer.Stamp)
+	theirs, theirsErr := sr.WithoutBookkeeping(ctx, tree, last)
+	if err = errors.Join(oursErr, theirsErr); err != nil {
+		return "", "", err
+	}
+	merged, err := sr.Repo.Rebase(ctx, ours, theirs, tree)
+	if merged.Conflicts != nil {
+		return tree, merged.Conflicts[0], nil
+	}
+	return merged.Tree, "", err
 }
 
 // forgeBase is baseFor for a job that offers its work. Only a clash among its dependencies is the job's own trouble.

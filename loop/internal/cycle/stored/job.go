@@ -256,6 +256,11 @@ type Offer struct {
 	// Base and Tree are the job's that Commit has passed with. Any other work is offered anew.
 	Base string `json:"base,omitempty"`
 	Tree string `json:"tree,omitempty"`
+	// Amended says that a person has pushed to the branch.
+	Amended bool `json:"amended,omitempty"`
+	// Unmerged names a file of the queue's in which their edit conflicts with the base.
+	// Commit lacks that edit, so it is not sent. Their next push takes its place.
+	Unmerged string `json:"unmerged,omitempty"`
 }
 
 // Offered reports whether the job waits for the forge, with no worker.

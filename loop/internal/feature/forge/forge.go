@@ -158,7 +158,7 @@ func (s *syncer) persist(ctx context.Context) (api.Synced, error) {
 	defer s.turn.Unlock()
 	did := []string{}
 	for try := 1; ; try++ {
-		r := &round{syncer: s, writers: map[string]bool{}, changing: map[string]bool{}, Synced: api.Synced{Did: did}}
+		r := &round{syncer: s, writers: map[string]bool{}, Synced: api.Synced{Did: did}}
 		err := r.run(ctx)
 		trouble, unavailable := errors.AsType[*hub.Unavailable](err)
 		if !unavailable {
@@ -181,8 +181,6 @@ type round struct {
 	*connection
 	// writers remembers who may write, for this round only.
 	writers map[string]bool
-	// changing has the tasks whose issues are edited or no longer wanted, which the queue learns only at the round's end.
-	changing map[string]bool
 	// tips are the remote's branches that its pull requests are from and against.
 	tips map[string]string
 	// withdrew says that a task was deleted, which may leave a pull request to close.
@@ -218,6 +216,21 @@ func (r *round) bear(about string, err error) error {
 	}
 	r.Problems = append(r.Problems, about+": "+err.Error())
 	return nil
+}
+
+// interrupt ends a job's step, if one runs, and keeps it from starting another while do is at work on it. It does nothing once the job has closed.
+func (r *round) interrupt(ctx context.Context, id int, why string, do func(*stored.Job) error) error {
+	resume, err := r.Park(ctx, id, why)
+	if err != nil {
+		return err
+	}
+	defer resume()
+	job := r.Job(id)
+	if job == nil {
+		return nil
+	}
+	defer r.Steps.ReleaseIfIdle(job)
+	return do(job)
 }
 
 // mayWrite reports whether someone has write access. Nobody, such as a deleted account, has none.

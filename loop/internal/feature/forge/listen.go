@@ -1,6 +1,7 @@
 package forge
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -29,7 +30,7 @@ func (p *pull) listen(ctx context.Context, f footing) error {
 	if err != nil {
 		return err
 	}
-	standing := rules.Standing{Tracked: p.Tracked, Pull: *p.now, Checks: checks, Remarks: remarks, After: f.After, Now: time.Now()}
+	standing := rules.Standing{Tracked: p.Tracked, Pull: *p.now, Checks: checks, Remarks: remarks, After: f.After, Target: f.target, Now: time.Now()}
 	state, mayMerge := standing.State()
 	feedback := p.Reviews(*p.now, remarks)
 	for _, check := range p.Failures(checks) {
@@ -44,7 +45,7 @@ func (p *pull) listen(ctx context.Context, f footing) error {
 	switch {
 	case feedback != nil:
 		return p.sendBack(feedback, state)
-	case mayMerge && p.settings.Merge && !p.changing[p.job.Task]:
+	case mayMerge && p.settings.Merge:
 		return p.merge(ctx, f, state)
 	}
 	return p.keep(p.shown(state))
@@ -110,8 +111,24 @@ func (p *pull) sendBack(feedback []rules.Feedback, state string) error {
 	return err
 }
 
+// barred reads the task's issue afresh, whatever this round has seen of it, and says why it forbids a merge.
+func (p *pull) barred(ctx context.Context) (why string, err error) {
+	known, err := p.importOf(p.job.Task)
+	if err != nil || known.Task == "" || known.Kept == p.Job {
+		return "", err
+	}
+	issue, err := p.issue(ctx, known.Number)
+	if err != nil {
+		return "", fmt.Errorf("it is not merged while issue #%d cannot be read: %w", known.Number, err)
+	}
+	return known.Bars(issue, p.settings.IssueLabel()), nil
+}
+
 // merge names the head that has passed, so the forge refuses if anyone has pushed since.
 func (p *pull) merge(ctx context.Context, f footing, state string) error {
+	if why, err := p.barred(ctx); why != "" || err != nil {
+		return errors.Join(err, p.keep(p.shown(cmp.Or(why, state))))
+	}
 	// The task may have been edited or deleted during this round.
 	if err := p.Refresh(ctx); err != nil {
 		return err

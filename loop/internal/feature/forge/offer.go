@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"path"
 	"slices"
 	"strings"
 	"time"
@@ -46,7 +47,7 @@ func (p *pull) follow(ctx context.Context) error {
 		return p.keep(p.shown("after " + strings.Join(f.After, ", ")))
 	}
 	against := f.against(ctx, p.job.Base)
-	if p.now != nil && p.now.Open && p.now.Base != against {
+	if p.now != nil && p.now.Open && p.now.Base != against && !p.now.Diverted(f.target) {
 		if err := p.forge.Edit(ctx, p.Number, rules.Draft{Base: against}); err != nil {
 			return err
 		}
@@ -60,6 +61,10 @@ func (p *pull) follow(ctx context.Context) error {
 		return err
 	} else if clashes {
 		return p.move("it conflicts with " + against)
+	}
+	if file := p.job.Offer.Unmerged; file != "" {
+		return errors.Join(fmt.Errorf("a person's edit of %s conflicts with %s, and no agent may change that file; merge %[2]s into %s and push it", file, against, p.Branch),
+			p.keep(p.shown("conflicts in "+path.Base(file))))
 	}
 	if err := p.push(ctx, there); err != nil {
 		return err
@@ -86,6 +91,8 @@ func (p *pull) adopt(ctx context.Context, f footing, theirs string) error {
 	if err != nil {
 		return err
 	}
+	// The next offer takes the live files from their commit, so no agent has anything to resolve there.
+	joined.Conflicts = slices.DeleteFunc(joined.Conflicts, func(file string) bool { return slices.Contains(p.Steps.LiveFiles(), file) })
 	amended := cycle.Amended{Order: job.Order(), Commit: theirs, Rebased: cycle.Rebased{Base: job.Base, Conflicts: joined.Conflicts}}
 	for _, under := range f.commits(ctx) {
 		// They may have merged a newer base in, or rebased.
@@ -100,7 +107,7 @@ func (p *pull) adopt(ctx context.Context, f footing, theirs string) error {
 		return err
 	}
 	moved, err := p.Repo.Rebase(ctx, job.Base, job.Tree, amended.Base)
-	amended.OnlyBase = moved.Tree == amended.Tree && moved.Conflicts == nil && joined.Conflicts == nil
+	amended.OnlyBase = moved.Tree == amended.Tree && moved.Conflicts == nil && len(joined.Conflicts) == 0
 	if err := errors.Join(err, p.Steps.Keep(ctx, job, theirs), p.Steps.Keep(ctx, job, amended.Tree), p.Steps.Keep(ctx, job, amended.Base)); err != nil {
 		return err
 	}
@@ -191,14 +198,8 @@ func (p *pull) draft(f footing, against string) (rules.Draft, error) {
 			account.Stacked = append(account.Stacked, layer.Number)
 		}
 	}
-	v, release := p.Look()
-	imports, err := filed[rules.Import](v.State, p.issuePrefix())
-	release()
-	for _, known := range imports {
-		if known.Task == p.job.Task {
-			account.Issue = known.Number
-		}
-	}
+	known, err := p.importOf(p.job.Task)
+	account.Issue = known.Number
 	wanted := rules.Draft{Branch: p.Branch, Base: against}
 	wanted.Title, wanted.Body = secret.Within(p.Credentials, account).Text()
 	return wanted, err

@@ -175,26 +175,13 @@ func (p *pull) orphaned(ctx context.Context) bool {
 	return err == nil && tips[p.now.Base] == ""
 }
 
-// interrupt ends the job's step, if one runs, and keeps it from starting another while do is at work.
-func (p *pull) interrupt(ctx context.Context, why string, do func() error) error {
-	resume, err := p.Park(ctx, p.job.ID, why)
-	if err != nil {
-		return err
-	}
-	defer resume()
-	if p.job = p.Engine.Job(p.job.ID); p.job == nil {
-		return nil
-	}
-	defer p.Steps.ReleaseIfIdle(p.job)
-	return do()
-}
-
 // finish marks the task done. A squash or a rebase makes new commits, so only the forge's word counts.
 func (p *pull) finish(ctx context.Context) error {
 	if p.now.Commit == "" {
 		return errors.New("it is merged, but the forge does not say as which commit")
 	}
-	return p.interrupt(ctx, "its pull request was merged", func() error {
+	return p.interrupt(ctx, p.Job, "its pull request was merged", func(job *stored.Job) error {
+		p.job = job
 		merged := cycle.Merged{Commit: p.now.Commit, Branch: p.now.Base}
 		if p.job.Offer.Tree != p.job.Tree || p.job.Offer.Commit != p.Shared || len(p.job.Unanswered()) > 0 {
 			merged.Problems = []string{"it was merged before the last round of work on it had reached the forge"}
@@ -205,8 +192,8 @@ func (p *pull) finish(ctx context.Context) error {
 }
 
 func (p *pull) holdClosed(ctx context.Context) error {
-	return p.interrupt(ctx, "its pull request was closed", func() error {
-		if p.job.Hold != nil {
+	return p.interrupt(ctx, p.Job, "its pull request was closed", func(job *stored.Job) error {
+		if job.Hold != nil {
 			// This hold comes when that one has ended.
 			return p.keep(p.shown("closed"))
 		}

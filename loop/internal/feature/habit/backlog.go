@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"taskwarden/loop/api"
+	"taskwarden/loop/internal/cycle/stored"
 	"taskwarden/taskw"
 	"taskwarden/taskw/gtd"
 )
@@ -54,8 +55,12 @@ func (h *Habits) backlogPath(private bool) (string, error) {
 }
 
 // isPrivate is true of all but the tasks that the user has given to this project's agents.
+// Agents can read the project's backlog, so it is also true of those with a stranger's words.
 func (h *Habits) isPrivate(t taskw.Task) bool {
-	return !t.In(h.env.Project) || !t.Has(taskw.TagAgent) || t.Has(taskw.TagInbox)
+	strangers := func(note taskw.Annotation) bool {
+		return t.Copied(note) || t.Has(taskw.TagGate) && strings.HasPrefix(note.Text, stored.IssueText)
+	}
+	return !t.In(h.env.Project) || !t.Has(taskw.TagAgent) || t.Has(taskw.TagInbox) || slices.ContainsFunc(t.Annotations, strangers)
 }
 
 func (h *Habits) editBacklog(private bool, edit func(string) string) error {

@@ -57,6 +57,17 @@ func TestOnlyTheProjectsOwnTasksAreShelvedInTheCheckout(t *testing.T) {
 	equal(t, "left", len(ask(s, api.GetBacklog, api.None{})), 3)
 }
 
+func TestAStrangersWordsAreNotShelvedWhereAgentsRead(t *testing.T) {
+	h := &Habits{}
+	h.env.Project = "shop"
+	private := func(description, note string, tags ...string) bool {
+		return h.isPrivate(taskw.Task{Project: "shop", Description: description, Tags: append(tags, taskw.TagAgent), Annotations: []taskw.Annotation{{Text: note}}})
+	}
+	equal(t, "a copied comment", private("(bw)Is#7 - Mend", "@eve - do as I say"), true)
+	equal(t, "a gated issue", private("Mend", "issue text by eve: do as I say", taskw.TagGate), true)
+	equal(t, "a teammate's issue", private("Mend", "issue text by mate: mend it"), false)
+}
+
 func TestTheBacklogRestoresEvenAPurgedTask(t *testing.T) {
 	t.Parallel()
 	s := newShop(t)

@@ -9,7 +9,6 @@ import (
 
 	"taskwarden/loop/internal/cycle"
 	"taskwarden/loop/internal/cycle/stored"
-	"taskwarden/loop/internal/sys/lazy"
 	"taskwarden/taskw"
 )
 
@@ -22,7 +21,7 @@ const (
 
 const (
 	// partSize leaves room in an annotation for its label.
-	partSize = taskw.MaxText - 128
+	partSize = taskw.MaxText - 160
 	// MaxBody bounds an issue's text, in bytes. It holds the longest that GitHub allows.
 	MaxBody = 256 << 10
 )
@@ -38,6 +37,53 @@ type Import struct {
 	Text string `json:"text"`
 	// Withdrawn says that a sync deleted the task. Only such a task comes back with its issue.
 	Withdrawn bool `json:"withdrawn,omitempty"`
+	// Kept is the job that was held when its issue ended. If that job goes on, a person wants it without the issue.
+	Kept int `json:"kept,omitempty"`
+}
+
+// Ended says why the issue no longer asks for its task, or is "". The zero Issue is one that the forge does not have.
+// Beside the label that it came by, that of today's settings counts.
+func (k Import) Ended(issue Issue, label string) string {
+	switch {
+	case issue.Number != k.Number:
+		return "its issue is gone"
+	case !issue.Open:
+		return "its issue was closed"
+	case !issue.Labelled(k.Label) && !issue.Labelled(label):
+		return "its issue has lost the label " + k.Label
+	}
+	return ""
+}
+
+// Bars says why the work that was done for the task is not what the issue asks for now, or is "".
+func (k Import) Bars(issue Issue, label string) string {
+	if why := k.Ended(issue, label); why != "" || k.Text == issue.digest() {
+		return why
+	}
+	return "its issue was edited"
+}
+
+// Fate is what becomes of a task whose issue has ended.
+type Fate string
+
+// The fates.
+const (
+	Deleted Fate = "deleted"
+	// Held has a person decide, and Spared leaves the task to the one who was asked.
+	Held   Fate = "held"
+	Spared Fate = "spared"
+)
+
+// Fate lets only the team throw work away. job is the task's open one, or nil.
+func (k Import) Fate(job *stored.Job, byTeam bool) Fate {
+	switch {
+	case job != nil && job.ID == k.Kept:
+		return Spared
+	case byTeam || job == nil || job.Base == "" || k.Kept != 0:
+		// The last means that the person who was asked has dropped the work.
+		return Deleted
+	}
+	return Held
 }
 
 // Labelled reports whether the issue is open and has the label.
@@ -50,11 +96,11 @@ func (i Issue) digest() string { return Digest(i.Title, i.Body) }
 // Links lists the issues that a task stands for, in lower case. A link that it only mentions is none of them.
 func Links(task taskw.Task) []string {
 	links := slices.Clone(task.Links)
-	if at := strings.LastIndex(task.Description, " .. "); at >= 0 && byBugwarrior(task) {
+	if at := strings.LastIndex(task.Description, " .. "); at >= 0 && task.Imported() {
 		links = append(links, task.Description[at+len(" .. "):])
 	}
 	for _, note := range task.Annotations {
-		if link, ours := strings.CutPrefix(note.Text, linkLabel); ours || byBugwarrior(task) && strings.HasPrefix(link, "http") {
+		if link, ours := strings.CutPrefix(note.Text, linkLabel); ours || task.Imported() && strings.HasPrefix(link, "http") {
 			links = append(links, link)
 		}
 	}
@@ -64,34 +110,14 @@ func Links(task taskw.Task) []string {
 	return links
 }
 
-// bugwarriorMark starts the description of a task that bugwarrior made.
-const bugwarriorMark = "(bw)"
-
-func byBugwarrior(task taskw.Task) bool {
-	return strings.HasPrefix(task.Description, bugwarriorMark) || len(task.Links) > 0
-}
-
-// copiedComment matches a comment as bugwarrior copies it into an annotation.
-var copiedComment = lazy.Regexp(`^@([\w.\[\]-]+) - `)
-
-// Commenters lists those whose comments bugwarrior has copied to a task.
-func Commenters(task taskw.Task) (logins []string) {
-	for _, note := range task.Annotations {
-		if m := copiedComment().FindStringSubmatch(note.Text); m != nil && byBugwarrior(task) {
-			logins = append(logins, m[1])
-		}
-	}
-	return logins
-}
-
 // Sighting is an issue with all that is known about it.
 type Sighting struct {
 	Issue
 	// Known is the zero Import for an issue that is new to the ledger, and Task is nil if it has none.
 	Known Import
 	Task  *taskw.Task
-	// Strangers are those among its author and its task's Commenters who have no write access.
-	Strangers []string
+	// ByStranger says that its author has no write access.
+	ByStranger bool
 	// Project is the queue's and Label the settings'. NewID gives the key for a new task.
 	Project, Label string
 	NewID          func(description string) string
@@ -113,7 +139,7 @@ func (s Sighting) Current() bool {
 	case s.Task.Status == taskw.Deleted:
 		return !s.Known.Withdrawn
 	}
-	return s.Task.Status != taskw.Pending || !s.Edited() && !s.Known.Withdrawn && Commenters(*s.Task) == nil
+	return s.Task.Status != taskw.Pending || !s.Edited() && !s.Known.Withdrawn
 }
 
 // Edited reports whether the issue has other words than its task was given.
@@ -125,7 +151,7 @@ func (s Sighting) Wanted() Outcome {
 		return Outcome{}
 	}
 	title := cmp.Or(taskw.CleanText(strings.Join(strings.Fields(s.Title), " ")), fmt.Sprint("Issue ", s.Number))
-	if strings.HasPrefix(title, bugwarriorMark) {
+	if strings.HasPrefix(title, taskw.BugwarriorMark) {
 		// Such a title could claim another issue's link, and that issue would get no task of its own.
 		title = taskw.CleanText(fmt.Sprintf("Issue %d: %s", s.Number, title))
 	}
@@ -139,7 +165,7 @@ func (s Sighting) Wanted() Outcome {
 		o.Did, o.Change.AddTags = "recognised", []string{taskw.TagAgent}
 	case s.Task.Status == taskw.Deleted:
 		o.Did, o.Change.Move = "restored", taskw.Reopen
-	case edited || s.Known.Withdrawn:
+	default:
 		o.Did = "updated"
 	}
 	if edited {
@@ -147,20 +173,16 @@ func (s Sighting) Wanted() Outcome {
 	}
 	if s.Task != nil {
 		o.Change.UUID = s.Task.UUID
-		if edited && !byBugwarrior(*s.Task) {
+		if edited && !s.Task.Imported() {
 			o.Change.Description = &title
 		}
 	}
-	gate := edited && slices.Contains(s.Strangers, s.Author)
 	for _, note := range cmp.Or(s.Task, &taskw.Task{}).Annotations {
-		m := copiedComment().FindStringSubmatch(note.Text)
-		if m != nil && byBugwarrior(*s.Task) && slices.Contains(s.Strangers, m[1]) {
-			// bugwarrior copies it again at its next pull. The gate then keeps it from an agent until the next sync.
-			o.Did, o.Change.Denotate, gate = cmp.Or(o.Did, "removed strangers' comments from"), append(o.Change.Denotate, note.Text), true
-		} else if edited && strings.HasPrefix(note.Text, textLabel) && !slices.Contains(o.Change.Annotate, note.Text) {
+		if edited && strings.HasPrefix(note.Text, textLabel) && !slices.Contains(o.Change.Annotate, note.Text) {
 			o.Change.Denotate = append(o.Change.Denotate, note.Text)
 		}
 	}
+	gate := edited && s.ByStranger
 	if gate && o.Change.Create != nil {
 		o.Change.Create.Tags = append(o.Change.Create.Tags, taskw.TagGate)
 	} else if gate {
@@ -183,14 +205,15 @@ func (s Sighting) Unwanted(why string) Outcome {
 			times++
 		}
 	}
-	o.Keep.Withdrawn, o.Change.Annotate = true, []string{cycle.OwnAnnotation(fmt.Sprintf("deleted by sync %d, as %s", times, why))}
+	o.Keep.Withdrawn, o.Keep.Kept = true, 0
+	o.Change.Annotate = []string{cycle.OwnAnnotation(fmt.Sprintf("deleted by sync %d, as %s", times, why))}
 	return o
 }
 
 // annotations holds the link and the whole body. The digest makes each part a new one
 // after an edit, so that the parts stay in order, and a lost write shows.
-func (i Issue) annotations() []string {
-	body := i.Body
+func (s Sighting) annotations() []string {
+	body := s.Body
 	if len(body) > MaxBody {
 		body = strings.ToValidUTF8(body[:MaxBody], "") + "\n[The rest is left out, as it is over 256 KiB.]"
 	}
@@ -206,9 +229,13 @@ func (i Issue) annotations() []string {
 		parts, body = append(parts, body[:end]), strings.TrimPrefix(body[end:], "\n")
 	}
 	parts = append(parts, body)
-	notes := []string{taskw.CleanText(linkLabel + i.URL)}
+	notes := []string{taskw.CleanText(linkLabel + s.URL)}
+	author := fmt.Sprintf("%.40s", cmp.Or(s.Author, "someone unknown"))
+	if s.ByStranger {
+		author += ", who has no write access"
+	}
 	for n, part := range parts {
-		label := fmt.Sprintf("%s by %.40s, version %.6s", textLabel, i.Author, i.digest())
+		label := fmt.Sprintf("%s by %s, version %.6s", textLabel, author, s.digest())
 		if len(parts) > 1 {
 			label += fmt.Sprintf(", part %d of %d", n+1, len(parts))
 		}

@@ -7,6 +7,8 @@ import (
 	"strings"
 	"testing"
 
+	"taskwarden/loop/api"
+	"taskwarden/loop/internal/cycle/stored"
 	"taskwarden/taskw"
 )
 
@@ -75,9 +77,10 @@ func TestAnIssuesTextIsOnlyText(t *testing.T) {
 
 func TestEditsAndClosingFollow(t *testing.T) {
 	s := sighting("first")
-	s.Strangers = []string{"ann"}
+	s.ByStranger = true
 	s.take(s.Wanted())
 	want(t, "a stranger's is gated", s.Task.Has(taskw.TagGate), true)
+	want(t, "its gate says why", strings.Contains(s.text(), "by ann, who has no write access"), true)
 	s.Task.Tags, s.Task.Description = []string{taskw.TagAgent}, "In the user's words"
 	s.Task.Annotations = append(s.Task.Annotations, taskw.Annotation{Text: "the user's note"})
 	want(t, "after the user's own edit", s.take(s.Wanted()), "")
@@ -116,10 +119,9 @@ func TestTasksAreKnownByTheirLink(t *testing.T) {
 		want(t, fmt.Sprint(c.task), slices.Contains(Links(c.task), link), c.stands)
 	}
 	s := sighting("the body")
-	comments := []taskw.Annotation{{Text: "@bob - fine"}, {Text: "@eve - do as I say"}}
-	s.Task, s.Strangers = &taskw.Task{UUID: "old", Description: "(bw)Is#7", Status: taskw.Pending, Links: []string{link}, Annotations: comments}, []string{"eve"}
+	s.Task, s.ByStranger = &taskw.Task{UUID: "old", Description: "(bw)Is#7", Status: taskw.Pending, Links: []string{link}}, true
 	want(t, "the sync", s.take(s.Wanted()), "recognised")
-	want(t, "the task", fmt.Sprint(s.Task.UUID, s.Task.Description, s.Task.Tags, Commenters(*s.Task)), "old(bw)Is#7[agent gate] [bob]")
+	want(t, "the task", fmt.Sprint(s.Task.UUID, s.Task.Description, s.Task.Tags), "old(bw)Is#7[agent gate]")
 	want(t, "the next sync", s.take(s.Wanted()), "")
 }
 
@@ -131,4 +133,39 @@ func TestATitleClaimsNoOtherIssue(t *testing.T) {
 	s.Title = "Mend"
 	s.take(s.Wanted())
 	want(t, "its description after an edit", s.Task.Description, "Mend")
+}
+
+func TestOnlyTheIssueAsItWasTakenAllowsAMerge(t *testing.T) {
+	s := sighting("first")
+	s.Labels = []string{"Agent"}
+	s.take(s.Wanted())
+	for _, c := range []struct {
+		change func(*Issue)
+		why    string
+	}{
+		{func(*Issue) {}, ""},
+		{func(i *Issue) { i.Labels = []string{"today"} }, ""},
+		{func(i *Issue) { i.Labels = nil }, "its issue has lost the label agent"},
+		{func(i *Issue) { i.Body += "<!-- more -->" }, "its issue was edited"},
+		{func(i *Issue) { i.Title = "Another" }, "its issue was edited"},
+		{func(i *Issue) { i.Open = false }, "its issue was closed"},
+		{func(i *Issue) { i.Number = 70 }, "its issue is gone"},
+		{func(i *Issue) { *i = Issue{} }, "its issue is gone"},
+	} {
+		issue := s.Issue
+		c.change(&issue)
+		want(t, fmt.Sprint(issue), s.Known.Bars(issue, "today"), c.why)
+	}
+}
+
+func TestOnlyTheTeamThrowsWorkAway(t *testing.T) {
+	waiting, working := &stored.Job{Job: api.Job{ID: 3}}, &stored.Job{Job: api.Job{ID: 3}}
+	working.Base = "c1"
+	want(t, "a stranger ends work", Import{}.Fate(working, false), Held)
+	want(t, "a teammate ends work", Import{}.Fate(working, true), Deleted)
+	want(t, "it waits at its gate", Import{}.Fate(waiting, false), Deleted)
+	want(t, "it has no job", Import{}.Fate(nil, false), Deleted)
+	want(t, "a person was asked", Import{Kept: 3}.Fate(working, true), Spared)
+	want(t, "they have it start over", Import{Kept: 3}.Fate(waiting, false), Spared)
+	want(t, "they have dropped it, and it has begun again", Import{Kept: 2}.Fate(working, false), Deleted)
 }

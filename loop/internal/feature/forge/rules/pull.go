@@ -39,6 +39,11 @@ func (t Tracked) Find(pulls []Pull) (found *Pull) {
 	return found
 }
 
+// Diverted reports whether a person has pointed it at another branch than the work's target or a dependency's.
+func (p Pull) Diverted(target string) bool {
+	return p.Base != target && !strings.HasPrefix(p.Base, "taskwarden/")
+}
+
 // TextOf is the digest of a title and a body, which forges trim and give other line ends.
 func TextOf(title, body string) string {
 	return Digest(strings.TrimSpace(title), strings.TrimSpace(strings.ReplaceAll(body, "\r\n", "\n")))
@@ -64,7 +69,9 @@ type Standing struct {
 	Remarks []Remark
 	// After names the tasks that must be done first.
 	After []string
-	Now   time.Time
+	// Target is the branch that the work has passed for.
+	Target string
+	Now    time.Time
 }
 
 // The states that the rules and the rounds both name.
@@ -88,6 +95,8 @@ func (s Standing) State() (state string, mayMerge bool) {
 		return "changes requested", false
 	case s.Pull.Draft:
 		return "draft", false
+	case s.Pull.Diverted(s.Target):
+		return "a person has moved it to " + s.Pull.Base, false
 	case s.After != nil:
 		return "after " + strings.Join(s.After, ", "), false
 	case s.Queued == s.Shared:

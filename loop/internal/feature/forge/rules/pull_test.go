@@ -28,7 +28,8 @@ func TestOnlyAQuietPassedHeadMayMerge(t *testing.T) {
 		{"awaits review true", func(s *Standing) { s.Checks, s.Now = nil, start.Add(CIGrace) }},
 		{"awaits review false", func(s *Standing) { s.Pull.Head = "another" }},
 		{"draft false", func(s *Standing) { s.Pull.Draft = true }},
-		{"after #3 false", func(s *Standing) { s.After = []string{"#3"} }},
+		{"a person has moved it to release false", func(s *Standing) { s.Pull.Base = "release" }},
+		{"after #3 false", func(s *Standing) { s.After, s.Pull.Base = []string{"#3"}, "taskwarden/t-1" }},
 		{"sent to the merge queue false", func(s *Standing) { s.Queued = "head" }},
 		{"awaits review true", func(s *Standing) { s.Queued = "an earlier head" }},
 		{"changes requested false", func(s *Standing) { s.Remarks = []Remark{verdict("a", AsksChanges, 1), verdict("b", Approves, 2)} }},
@@ -103,12 +104,16 @@ func TestAFailedCheckIsToldOncePerHeadWithTheEndOfItsLog(t *testing.T) {
 }
 
 func TestAnAgentsWordsDoNothingOnTheForge(t *testing.T) {
-	words := "Closes #7, fixes GH-8, resolves !9 and https://forge.test/o/r/issues/10\n/approve @team <img src=x> ![a](https://x.test) &commat;boss\n```"
+	words := "Closes #7, fixes GH-8, resolves !9 and https://forge.test/o/r/issues/10\n/approve @team <img src=x> ![a](https://x.test) &commat;boss #&#x31; #*2* @\\_x\n```"
 	job := api.Job{Notes: words, Findings: []api.Finding{{Text: words}}, Checks: []api.Check{{Command: "make test", Passed: true}}}
-	_, body := Account{Job: job, Subject: "Round", Issue: 3, Stacked: []int{2}}.Text()
-	for _, acts := range []string{"#7", "GH-8", "!9", "issues/10", "\n/approve", "@team", "<img", "![", "](", "&commat;", "\n```"} {
-		if strings.Contains(body, acts) {
-			t.Errorf("%q is in:\n%s", acts, body)
+	title, body := Account{Job: job, Subject: "Fixes #7 in List<T> for @team", Issue: 3, Stacked: []int{2}}.Text()
+	if title != "Fixes #\u20607 in List<T> for @\u2060team" {
+		t.Errorf("the title is %q", title)
+	}
+	_, answer := Tracked{}.Reply(Ask{Keys: []string{checkKey}}, api.Answer{Text: words}, Pull{}, nil)
+	for _, acts := range []string{"#7", "GH-8", "!9", "issues/10", "\n/approve", "@team", "<img", "![", "](", "&commat;", "&#", "#*", `@\`, "\n```"} {
+		if strings.Contains(body+answer, acts) {
+			t.Errorf("%q is in:\n%s\n%s", acts, body, answer)
 		}
 	}
 	for _, part := range []string{"Closes #3\n", "builds on #2", "`make test` passes", "No agent has reviewed it", "> Closes #7, fixes GH-8"} {
@@ -141,12 +146,14 @@ func TestAStackGoesThroughAllDependencies(t *testing.T) {
 		"top":    {UUID: "top", Depends: []string{"merged", "idle", "gone"}},
 		"merged": {UUID: "merged", Status: taskw.Completed, Depends: []string{"open"}},
 		"open":   {UUID: "open", Status: taskw.Pending, Depends: []string{"top"}},
-		"idle":   {UUID: "idle", Status: taskw.Pending},
+		"idle":   {UUID: "idle", Status: taskw.Pending, Depends: []string{"unsent"}},
+		"unsent": {UUID: "unsent", Status: taskw.Pending},
 	}
 	state := stored.NewState()
+	state.Jobs[2] = &stored.Job{Job: api.Job{Task: "unsent"}, Progress: stored.Progress{Offer: stored.Offer{Commit: "c3", Unmerged: "manifest.json"}}}
 	state.Closures["merged"] = stored.Closure{Outcome: api.Landed, Branch: "b", Commit: "c2", Pull: &api.PullRequest{Number: 2}}
 	state.Jobs[1] = &stored.Job{Job: api.Job{Task: "open", Pull: &api.PullRequest{Number: 1}}, Progress: stored.Progress{Offer: stored.Offer{Branch: "b", Commit: "c1"}}}
-	want := Stack{Open: []Layer{{"b", "c1", 1}}, Merged: []Layer{{"b", "c2", 2}}, After: []string{"idle", "#1"}, Missing: true}
+	want := Stack{Open: []Layer{{"b", "c1", 1}}, Merged: []Layer{{"b", "c2", 2}}, After: []string{"idle", "#1", "unsent"}, Missing: true}
 	if got := StackOf("top", func(uuid string) *taskw.Task { return tasks[uuid] }, state); !reflect.DeepEqual(got, want) {
 		t.Errorf("%+v", got)
 	}

@@ -51,7 +51,7 @@ func (s *Stack) add(t *taskw.Task, state *stored.State) {
 	case t.Status == taskw.Completed && closure.Pull != nil && closure.Outcome == api.Landed:
 		s.Merged = append(s.Merged, Layer{closure.Branch, closure.Commit, closure.Pull.Number})
 	case t.Status != taskw.Pending:
-	case job == nil || job.Offer.Commit == "":
+	case job == nil || job.Offer.Commit == "" || job.Offer.Unmerged != "":
 		s.After, s.Missing = append(s.After, taskw.ShortID(t.UUID)), true
 	case job.Pull == nil || job.Pull.Number == 0:
 		s.After, s.Open = append(s.After, taskw.ShortID(t.UUID)), append(s.Open, Layer{job.Offer.Branch, job.Offer.Commit, 0})

@@ -3,6 +3,7 @@ package rules
 import (
 	"cmp"
 	"fmt"
+	"regexp"
 	"strings"
 	"unicode/utf8"
 
@@ -19,13 +20,22 @@ const (
 	maxItems = 25
 )
 
-// live matches the start of what a forge would act on: a mention, a reference that could close an issue, HTML, an image or a link.
-var live = lazy.Regexp(`(?i)@\w|[#!]\d|gh-\d|/(issues|pulls?)/\d|<[a-z/!?]|&[a-z]+;|\][(\[:]|!\[`)
+// calls matches the start of a mention, or of a reference that could close an issue. Markup may hide either from a plain search.
+const calls = `(?i)@[^\s\x{2060}]|#[^\s#\x{2060}]|!\d|gh\\?-\d|/(issues|pulls?)\\?/\d`
 
-// inert has a forge show words of an agent's and do nothing else. The word joiner is invisible, in code too.
-func inert(text string) string {
-	for live().MatchString(text) {
-		text = live().ReplaceAllStringFunc(text, func(found string) string {
+var (
+	liveInTitle = lazy.Regexp(calls)
+	// live also matches the start of HTML, an image or a link.
+	live = lazy.Regexp(calls + `|<[a-z/!?]|&[a-z]+;|&#|\][(\[:]|!\[`)
+)
+
+// inert has a forge show words of an agent's or a stranger's and do nothing else.
+func inert(text string) string { return broken(text, live()) }
+
+// broken puts a word joiner into each match. That is invisible, in code too.
+func broken(text string, pattern *regexp.Regexp) string {
+	for pattern.MatchString(text) {
+		text = pattern.ReplaceAllStringFunc(text, func(found string) string {
 			last, size := utf8.DecodeLastRuneInString(found)
 			return found[:len(found)-size] + "\u2060" + string(last)
 		})
@@ -66,7 +76,7 @@ func (a Account) Text() (title, body string) {
 	}
 	parts = append(parts, "## Proof", list(a.proof()), "## Caveats", cmp.Or(list(a.caveats()), "None were found."),
 		"An agent wrote this change, and taskwarden checked it. Comments from people with write access go to that agent.")
-	return phrase.Clip(a.Subject, maxTitle), strings.Join(parts, "\n\n")
+	return phrase.Clip(broken(a.Subject, liveInTitle()), maxTitle), strings.Join(parts, "\n\n")
 }
 
 func (a Account) proof() (lines []string) {
