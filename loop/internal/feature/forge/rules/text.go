@@ -29,18 +29,17 @@ var (
 	live = lazy.Regexp(calls + `|<[a-z/!?]|&[a-z]+;|&#|\][(\[:]|!\[`)
 )
 
-// inert has a forge show words of an agent's or a stranger's and do nothing else.
-func inert(text string) string { return broken(text, live()) }
-
-// broken puts a word joiner into each match. That is invisible, in code too.
-func broken(text string, pattern *regexp.Regexp) string {
+// inert has a forge show words of an agent's or a stranger's and do nothing else. It puts a
+// word joiner into each match, which is invisible, in code too. The result has at most limit bytes.
+func inert(text string, pattern *regexp.Regexp, limit int) string {
+	text = phrase.Clip(text, limit)
 	for pattern.MatchString(text) {
 		text = pattern.ReplaceAllStringFunc(text, func(found string) string {
 			last, size := utf8.DecodeLastRuneInString(found)
 			return found[:len(found)-size] + "\u2060" + string(last)
 		})
 	}
-	return text
+	return phrase.Clip(text, limit)
 }
 
 // quote also ends a code block that the text leaves open, and keeps a bot's command off the start of a line.
@@ -48,7 +47,7 @@ func quote(text string) string {
 	if text = strings.TrimSpace(strings.ReplaceAll(text, "\r", "")); text == "" {
 		return ""
 	}
-	return "> " + strings.ReplaceAll(phrase.Clip(inert(text), maxQuote), "\n", "\n> ")
+	return "> " + strings.ReplaceAll(inert(text, live(), maxQuote), "\n", "\n> ")
 }
 
 // Account is what a pull request's text is made from.
@@ -76,7 +75,7 @@ func (a Account) Text() (title, body string) {
 	}
 	parts = append(parts, "## Proof", list(a.proof()), "## Caveats", cmp.Or(list(a.caveats()), "None were found."),
 		"An agent wrote this change, and taskwarden checked it. Comments from people with write access go to that agent.")
-	return phrase.Clip(broken(a.Subject, liveInTitle()), maxTitle), strings.Join(parts, "\n\n")
+	return inert(a.Subject, liveInTitle(), maxTitle), strings.Join(parts, "\n\n")
 }
 
 func (a Account) proof() (lines []string) {
@@ -119,7 +118,7 @@ func (a Account) caveats() (lines []string) {
 func list(items []string) string {
 	var lines []string
 	for _, item := range items[:min(len(items), maxItems)] {
-		lines = append(lines, "- "+phrase.Clip(inert(strings.Join(strings.Fields(item), " ")), maxItem))
+		lines = append(lines, "- "+inert(strings.Join(strings.Fields(item), " "), live(), maxItem))
 	}
 	if len(items) > maxItems {
 		lines = append(lines, fmt.Sprintf("- … and %d more", len(items)-maxItems))
