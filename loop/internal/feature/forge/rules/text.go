@@ -30,7 +30,7 @@ var (
 )
 
 // inert has a forge show words of an agent's or a stranger's and do nothing else. It puts a
-// word joiner into each match, which is invisible, in code too. The result has at most limit bytes.
+// word joiner into each match, which is invisible, in code too. It keeps the first limit bytes.
 func inert(text string, pattern *regexp.Regexp, limit int) string {
 	text = phrase.Clip(text, limit)
 	for pattern.MatchString(text) {
