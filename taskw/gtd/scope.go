@@ -45,9 +45,9 @@ func (s Scope) Covers(t taskw.Task) bool {
 // One that another program has claimed is that program's to count and change.
 func (s Scope) Pending(tasks []taskw.Task, meets func(taskw.Task) bool) []taskw.Task {
 	var found []taskw.Task
-	for _, t := range tasks {
-		if t.Status == taskw.Pending && t.ClaimedBy == "" && s.Covers(t) && meets(t) {
-			found = append(found, t)
+	for i := range tasks {
+		if t := &tasks[i]; t.Status == taskw.Pending && t.ClaimedBy == "" && s.Covers(*t) && meets(*t) {
+			found = append(found, *t)
 		}
 	}
 	return found

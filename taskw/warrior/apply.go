@@ -111,7 +111,7 @@ func (q *Queue) plan(s *session, changes []taskw.Change) ([]edit, error) {
 		if at, ok := place[id]; ok {
 			return edits[at].after
 		}
-		return q.records[id].task
+		return q.records.get(id).task
 	}
 	for _, change := range changes {
 		change.At = cmp.Or(change.At, time.Now())
@@ -123,13 +123,13 @@ func (q *Queue) plan(s *session, changes []taskw.Change) ([]edit, error) {
 		switch {
 		case rest.MetBy(before):
 			continue
-		case q.records[id].garbled():
+		case q.records[id] != nil && q.records[id].garbled():
 			return nil, fmt.Errorf("%w: %s", taskw.ErrInvalid, garbledWarning(id))
 		case rest.Due != nil && rest.Due.IsZero() && (before.Parent != "" || before.Status == taskw.Recurring):
 			return nil, fmt.Errorf("%w: %s recurs, and so needs its due date", taskw.ErrInvalid, id)
 		}
 		if _, ok := place[id]; !ok {
-			place[id], edits = len(edits), append(edits, edit{before: q.records[id]})
+			place[id], edits = len(edits), append(edits, edit{before: q.records.get(id)})
 		}
 		edits[place[id]].after = rest.ApplyTo(before)
 	}
@@ -192,17 +192,21 @@ func (q *Queue) fetch(s *session, changes []taskw.Change) error {
 			return q.exportAll(s)
 		}
 		ids = append(ids, change.UUID)
-		known = known && (q.records[change.UUID].task.UUID != "" || stamp == q.last.stamp)
+		known = known && (q.records.get(change.UUID).task.UUID != "" || stamp == q.last.stamp)
 	}
 	if known {
 		return nil
+	}
+	if q.archive.records != nil {
+		// Even an export by name would read the archive.
+		return q.exportAll(s)
 	}
 	records, err := s.export(ids...)
 	if err != nil && exitStatus(err) != taskError {
 		return err
 	}
 	q.forget()
-	if err != nil || slices.ContainsFunc(records, func(r record) bool { return r.garbled() || r.expired(time.Now()) }) {
+	if err != nil || slices.ContainsFunc(records, func(r *record) bool { return r.garbled() || r.expired(time.Now()) }) {
 		return q.exportAll(s)
 	}
 	q.records, q.recordsStamp = index(records), stamp

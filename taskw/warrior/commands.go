@@ -91,7 +91,7 @@ func (q *Queue) modify(s *session, e edit) error {
 		return err
 	}
 	// The second is the witness, since a hook may have reworded the text.
-	if !slices.ContainsFunc(q.records[id].task.Annotations, func(a taskw.Annotation) bool { return a.At.Unix() == seconds[0] }) {
+	if !slices.ContainsFunc(q.records.get(id).task.Annotations, func(a taskw.Annotation) bool { return a.At.Unix() == seconds[0] }) {
 		return fmt.Errorf("%w: %w", errOvertaken, errUndone)
 	}
 	return nil

@@ -27,10 +27,10 @@ type record struct {
 	until time.Time
 }
 
-func (r record) garbled() bool { return r.line == "" && r.task.UUID != "" }
+func (r *record) garbled() bool { return r.line == "" && r.task.UUID != "" }
 
 // expired reports whether Taskwarrior's next report would delete the task.
-func (r record) expired(now time.Time) bool {
+func (r *record) expired(now time.Time) bool {
 	return r.task.Status == taskw.Pending && !r.until.IsZero() && r.until.Unix() < now.Unix() && !r.task.Wait.After(now)
 }
 
@@ -44,7 +44,7 @@ type annotation struct {
 }
 
 // decode reads an export. Each record has a line of its own, so one that is garbled spoils no other.
-func decode(export string) ([]record, error) {
+func decode(export string) ([]*record, error) {
 	body, opened := strings.CutPrefix(strings.TrimSpace(export), "[")
 	body, closed := strings.CutSuffix(body, "\n]")
 	if !opened || !closed {
@@ -57,14 +57,14 @@ func decode(export string) ([]record, error) {
 }
 
 // decodeAll spreads a long list over the cores, since the screen's first frame waits for it.
-func decodeAll(lines []string) []record {
+func decodeAll(lines []string) []*record {
 	const share = 1000
-	records := make([]record, len(lines))
+	records := make([]*record, len(lines))
 	var decoding sync.WaitGroup
 	for from := 0; from < len(lines); from += share {
 		decoding.Go(func() {
 			for i := from; i < min(from+share, len(lines)); i++ {
-				records[i] = decodeRecord(lines[i])
+				records[i] = new(decodeRecord(lines[i]))
 			}
 		})
 	}
@@ -72,13 +72,24 @@ func decodeAll(lines []string) []record {
 	return records
 }
 
-// index finds records by UUID. Of two copies, the first is the one that task itself edits.
-func index(records []record) map[string]record {
-	byUUID := make(map[string]record, len(records))
+// byUUID finds records, which are never changed once they are in it.
+type byUUID map[string]*record
+
+// index keeps the first of two copies, which is the one that task itself edits.
+func index(records []*record) byUUID {
+	all := make(byUUID, len(records))
 	for _, r := range slices.Backward(records) {
-		byUUID[r.task.UUID] = r
+		all[r.task.UUID] = r
 	}
-	return byUUID
+	return all
+}
+
+// get returns the zero record for a task that is not there.
+func (all byUUID) get(id string) record {
+	if r := all[id]; r != nil {
+		return *r
+	}
+	return record{}
 }
 
 // parse reads a record, once the control bytes that Taskwarrior leaves in its strings are escaped.
@@ -100,7 +111,8 @@ var uuidMember = regexp.MustCompile(`[{,]"uuid":"([0-9a-fA-F-]{36})"`)
 
 // decodeRecord reads a line. A field of the wrong type counts as absent, since UDAs can be anything.
 func decodeRecord(line string) record {
-	fields, err := parse(line)
+	var room [16]member
+	fields, err := membersOf(room[:0], line)
 	if err != nil {
 		var garbled record
 		if match := uuidMember.FindStringSubmatch(line); match != nil {
@@ -117,19 +129,26 @@ func decodeRecord(line string) record {
 		Brainpower: strings.ToUpper(fields.text("brainpower")), Estimate: minutes(fields.text("estimate")), Run: fields.text("run"),
 	}
 	// bugwarrior names one such attribute for each service.
-	for key := range fields {
-		if strings.HasSuffix(key, "url") && key != "url" {
-			t.Links = append(t.Links, fields.text(key))
+	for _, field := range fields {
+		if strings.HasSuffix(field.key, "url") && field.key != "url" {
+			t.Links = append(t.Links, fields.text(field.key))
 		}
 	}
 	slices.Sort(t.Links)
-	var notes []annotation
-	_ = json.Unmarshal(fields["annotations"], &notes)
-	for _, note := range notes {
+	for _, note := range annotationsOf(fields.value("annotations")) {
 		t.Annotations = append(t.Annotations, note.decoded())
 		t.Files, t.Criteria = declared.Add(t.Files, t.Criteria, note.Description)
 	}
 	return record{task: t, line: line, until: fields.date("until")}
+}
+
+func annotationsOf(value string) []annotation {
+	if value == "" {
+		return nil
+	}
+	var notes []annotation
+	_ = json.Unmarshal([]byte(value), &notes)
+	return notes
 }
 
 func (a annotation) decoded() taskw.Annotation {
@@ -144,40 +163,14 @@ func status(word string) taskw.Status {
 	return cmp.Or(taskw.Status(word), taskw.Pending)
 }
 
-// text returns a string's content or a number's digits.
-func (a attributes) text(key string) (text string) {
-	if value := a[key]; isNumber(value) {
-		return string(value)
-	} else if value != nil {
-		_ = json.Unmarshal(value, &text)
-	}
-	return text
-}
-
-func isNumber(value json.RawMessage) bool {
-	return len(value) > 0 && (value[0] == '-' || '0' <= value[0] && value[0] <= '9')
-}
-
-// texts reads an array, or the comma-joined string of older versions.
-func (a attributes) texts(key string) (all []string) {
-	if a[key] == nil || json.Unmarshal(a[key], &all) == nil {
-		return all
-	}
-	return splitCommas(a.text(key))
-}
-
 func splitCommas(list string) []string {
 	return strings.FieldsFunc(list, func(r rune) bool { return r == ',' })
 }
 
-func (a attributes) date(key string) (at time.Time) {
-	if value := a[key]; value != nil {
-		at, _ = time.Parse(dateLayout, strings.Trim(string(value), `"`))
-	}
-	return at
-}
-
 func number(digits string) float64 {
+	if digits == "" {
+		return 0
+	}
 	value, err := strconv.ParseFloat(digits, 64)
 	if err != nil || math.IsNaN(value) || math.IsInf(value, 0) {
 		return 0
@@ -189,6 +182,9 @@ var isoDuration = regexp.MustCompile(`^P(?:(\d+)D)?(?:T(?:(\d+)H)?(?:(\d+)M)?(?:
 
 // minutes reads a numeric estimate, or one that the user has declared as a duration.
 func minutes(estimate string) int {
+	if estimate == "" {
+		return 0
+	}
 	total := number(estimate)
 	if parts := isoDuration.FindStringSubmatch(estimate); parts != nil {
 		total = number(parts[1])*24*60 + number(parts[2])*60 + number(parts[3]) + number(parts[4])/60

@@ -21,7 +21,7 @@ func TestDecodeOtherVersions(t *testing.T) {
 {"uuid":"` + a + `","description":"a second copy"},
 7
 ]`)
-	snapshot := snapshotOf(records, []string{"H", ""}, time.Now())
+	snapshot := export{records: records, priorities: []string{"H", ""}, began: time.Now()}.snapshot(index(records))
 	want := []taskw.Task{{UUID: a, Status: taskw.Pending, Depends: []string{b, a}, Estimate: 90, Urgency: -1.5, Priority: "Z", Rank: 2}}
 	if diff := cmp.Diff(want, snapshot.Tasks); diff != "" || err != nil || len(snapshot.Warnings) != 2 {
 		t.Errorf("%s%v, warnings %q", diff, err, snapshot.Warnings)
@@ -83,9 +83,36 @@ func TestAMendedRecordIsReadAgain(t *testing.T) {
 	}
 }
 
+// sameAsJSON fails if scan takes a line for something else than package json does.
+func sameAsJSON(t *testing.T, line string) {
+	scanned, plain := scan(nil, line)
+	fields, err := parse(line)
+	if !plain {
+		return
+	}
+	if err != nil || slices.ContainsFunc(scanned, func(m member) bool { return fields[m.key] == nil }) {
+		t.Fatalf("%q was read as %q: %v", line, scanned, err)
+	}
+	for key, value := range fields {
+		var text string
+		var texts []string
+		if scanned.value(key) != string(value) || json.Unmarshal(value, &text) == nil && scanned.text(key) != text ||
+			json.Unmarshal(value, &texts) == nil && !slices.Equal(scanned.texts(key), texts) {
+			t.Fatalf("%q in %q is not %s", key, line, value)
+		}
+	}
+}
+
 func FuzzDecode(f *testing.F) {
 	f.Add(`{"uuid":"a","description":"x\u001b\/","tags":["t"],"annotations":[{"entry":"20260101T000000Z","description":"files: a"}],"estimate":"P1D","urgency":1e999}`)
+	for _, odd := range []string{
+		`{"tags":["a","b\"]"],"id":01}`, `{"tags":["a" ,"b"],"depends":[],"id":1,"id":2}`, `{"a":{"b":"}"},"c":tru}`, `{"a":"b"} `, `{"a":"b",}`, `{"a": 1}`, `{}`,
+		"{\"description\":\"\xff\t\"}", `{"tags":["a",1]}`, `{"a":[1}`, `{"a":"b"`,
+	} {
+		f.Add(odd)
+	}
 	f.Fuzz(func(t *testing.T, line string) {
+		sameAsJSON(t, line)
 		r := decodeRecord(line)
 		if _, err := json.Marshal(r.task); err != nil {
 			t.Fatal(err)

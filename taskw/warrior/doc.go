@@ -18,6 +18,8 @@
 // before a write, and put back if tasks are missing afterwards. On 3.x a part of an import is taken
 // back. A record that another program has garbled holds only its task and that task's dependents.
 //
+// On 2.6, finished tasks are exported again only when the bytes of completed.data have changed.
+//
 // Only these settings of a .taskrc have an effect: data.location, exit.on.missing.db,
 // uda.priority.values, uda.estimate.type, urgency.*, recurrence, recurrence.limit, hooks,
 // hooks.location and locking. Our own files are in $XDG_STATE_HOME/taskwarden/taskwarrior, never in

@@ -20,7 +20,7 @@ func encode(before record, after taskw.Task, s settings) string {
 	}
 	for key, value := range fields {
 		// Task would round a number to six decimals, and takes a string as it is.
-		if isNumber(value) {
+		if isNumber(string(value)) {
 			fields[key] = marshal(string(value))
 		}
 	}

@@ -6,12 +6,11 @@ import (
 	"time"
 
 	"taskwarden/taskw"
-	"taskwarden/taskw/internal/watch"
 )
 
 // export returns the records that fit the filter. On 2.6 even an export can
 // write: it expires tasks and spawns recurring ones.
-func (s *session) export(filter ...string) ([]record, error) {
+func (s *session) export(filter ...string) ([]*record, error) {
 	var out string
 	err := s.guarded(false, 0, func() (err error) {
 		out, err = s.run("", append(slices.Clip(filter), "export")...)
@@ -30,7 +29,7 @@ func (q *Queue) exportAll(s *session) error {
 		return nil
 	}
 	now := time.Now()
-	records, err := q.exportAroundGarbled(s)
+	records, err := q.exportSparingArchive(s)
 	if err != nil {
 		return err
 	}
@@ -49,19 +48,18 @@ func (q *Queue) exportAll(s *session) error {
 	if !q.install.sqlite && !q.settings.on("locking") {
 		warnings = append(warnings, fmt.Sprintf("%s turns locking off, so taskwarden cannot keep its writes clear of your commands; remove that line", q.install.rc))
 	}
-	snapshot := snapshotOf(records, q.settings.priorities(), now)
-	snapshot.Warnings = append(snapshot.Warnings, warnings...)
-	q.last = export{snapshot, stamp, time.Now()}
+	q.last = export{records: records, warnings: warnings, priorities: q.settings.priorities(), stamp: stamp, began: now, at: time.Now()}
 	q.records, q.recordsStamp = index(records), stamp
-	q.due.Store(nextDate(records, snapshot.Tasks, now))
+	q.due.Store(nextDate(records, now))
 	return nil
 }
 
-func snapshotOf(records []record, priorities []string, now time.Time) taskw.Snapshot {
-	snapshot := taskw.Snapshot{Tasks: make([]taskw.Task, 0, len(records)), Priorities: priorities}
+// snapshot makes the caller its own copy of the tasks. first is the index of the records.
+func (e export) snapshot(first byUUID) taskw.Snapshot {
+	priorities := e.priorities
+	snapshot := taskw.Snapshot{Tasks: make([]taskw.Task, 0, len(e.records)), Priorities: priorities}
 	warn := func(warning string) { snapshot.Warnings = append(snapshot.Warnings, warning) }
-	seen := make(map[string]bool, len(records))
-	for _, r := range records {
+	for _, r := range e.records {
 		task := r.task
 		if task.Rank = slices.Index(priorities, task.Priority); task.Rank < 0 {
 			task.Rank = len(priorities)
@@ -70,18 +68,19 @@ func snapshotOf(records []record, priorities []string, now time.Time) taskw.Snap
 		case task.UUID == "":
 			warn("a record of `task export` has no UUID, and is ignored; `task diagnostics` checks the data")
 			continue
-		case seen[task.UUID]:
+		case first[task.UUID] != r:
 			warn(fmt.Sprintf("Taskwarrior holds task %s more than once; `task diagnostics` lists such duplicates", task.UUID))
 			continue
 		case r.garbled() && task.Status == taskw.Pending:
 			task.Blockers = []string{garbledWarning(task.UUID)}
 			warn(task.Blockers[0])
-		case r.expired(now):
+		case r.expired(e.began):
 			// Taskwarrior has failed to delete it.
 			task.Blockers = []string{"expired"}
 		}
-		snapshot.Tasks, seen[task.UUID] = append(snapshot.Tasks, task), true
+		snapshot.Tasks = append(snapshot.Tasks, task)
 	}
+	snapshot.Warnings = append(snapshot.Warnings, e.warnings...)
 	return snapshot
 }
 
@@ -100,7 +99,7 @@ func (s *session) upkeep() error {
 }
 
 // upkeepDue names the tasks that have expired and the templates that lack an instance, or is "".
-func upkeepDue(records []record, s settings, now time.Time) (due string) {
+func upkeepDue(records []*record, s settings, now time.Time) (due string) {
 	ahead, latest := map[string]int{}, map[string]time.Time{}
 	for i := range records {
 		if t := &records[i].task; t.Parent != "" {
@@ -124,16 +123,16 @@ func upkeepDue(records []record, s settings, now time.Time) (due string) {
 }
 
 // nextDate returns when the clock will next change what an export means, in Unix seconds, or 0.
-func nextDate(records []record, tasks []taskw.Task, now time.Time) int64 {
-	next := watch.NextDate(tasks)
+func nextDate(records []*record, now time.Time) (next int64) {
 	consider := func(at time.Time) {
 		if at.After(now) && (next == 0 || at.Unix() < next) {
 			next = at.Unix()
 		}
 	}
-	for i := range records {
-		r := &records[i]
+	for _, r := range records {
 		if r.task.Status == taskw.Pending {
+			consider(r.task.Wait)
+			consider(r.task.NotBefore())
 			consider(r.until.Add(time.Second))
 		}
 		// When an instance falls due, the next one is spawned, even if this one is finished.

@@ -18,7 +18,7 @@ func garbledWarning(id string) string {
 // exportAroundGarbled exports every task. A value that another program has garbled can make
 // its record invalid JSON, or the whole export fail. Such a task is then described by other
 // means, because one that was simply missing would count as done for its dependents.
-func (q *Queue) exportAroundGarbled(s *session) ([]record, error) {
+func (q *Queue) exportAroundGarbled(s *session) ([]*record, error) {
 	q.unprintable = slices.DeleteFunc(q.unprintable, func(id string) bool { return !s.exportFails(id) })
 	records, err := s.exportWithout(q.unprintable)
 	if exitStatus(err) == taskError {
@@ -30,13 +30,13 @@ func (q *Queue) exportAroundGarbled(s *session) ([]record, error) {
 		return nil, err
 	}
 	for _, id := range q.unprintable {
-		records = append(records, record{task: taskw.Task{UUID: id}})
+		records = append(records, &record{task: taskw.Task{UUID: id}})
 	}
 	s.describeGarbled(records)
 	return records, nil
 }
 
-func (s *session) exportWithout(ids []string) ([]record, error) {
+func (s *session) exportWithout(ids []string) ([]*record, error) {
 	var filter []string
 	for _, id := range ids {
 		filter = append(filter, "uuid.isnt:"+id)
@@ -81,7 +81,7 @@ func (s *session) findUnprintable() (found []string) {
 }
 
 // describeGarbled fills in what the queue shows of each garbled task. If even that cannot be had, it counts as pending.
-func (s *session) describeGarbled(records []record) {
+func (s *session) describeGarbled(records []*record) {
 	const separator = "\x1f"
 	var tasks []*taskw.Task
 	words := []string{"rc.twseparator=" + separator, "_get"}

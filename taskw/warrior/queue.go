@@ -45,8 +45,9 @@ type Queue struct {
 	settings settings
 	last     export
 	// records are the exported records that stay true while the files have recordsStamp.
-	records      map[string]record
+	records      byUUID
 	recordsStamp string
+	archive      archive
 	// unprintable lists the tasks on which `task export` fails.
 	unprintable []string
 	// upkept is what was due at the last upkeep that changed nothing.
@@ -57,9 +58,11 @@ type Queue struct {
 
 // export is the result of the last full export.
 type export struct {
-	snapshot taskw.Snapshot
-	stamp    string
-	at       time.Time
+	records              []*record
+	warnings, priorities []string
+	stamp                string
+	// began is when it was asked for, and at when it was complete.
+	began, at time.Time
 }
 
 // Open finds task and its data. It creates no configuration: on a machine
@@ -97,15 +100,14 @@ func (q *Queue) NewID(string) string { return uuid.NewString() }
 func (q *Queue) Read(ctx context.Context) (taskw.Snapshot, error) {
 	var snapshot taskw.Snapshot
 	err := q.inTurn(ctx, func(ctx context.Context) error {
-		before := q.last.snapshot.Tasks
+		before := q.last.records
 		for attempt := 1; ; attempt++ {
 			if err := q.locked(ctx, q.exportAll); err != nil {
 				return err
 			}
-			vanished := slices.ContainsFunc(before, func(t taskw.Task) bool { return q.records[t.UUID].task.UUID == "" })
+			vanished := slices.ContainsFunc(before, func(r *record) bool { return r.task.UUID != "" && q.records[r.task.UUID] == nil })
 			if !vanished || attempt > rereads {
-				snapshot = q.last.snapshot
-				snapshot.Tasks = slices.Clone(snapshot.Tasks)
+				snapshot = q.last.snapshot(q.records)
 				return nil
 			}
 			pause(ctx, attempt)
