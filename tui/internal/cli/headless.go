@@ -6,7 +6,6 @@ import (
 	"errors"
 	"os"
 	"os/signal"
-	"runtime/debug"
 	"syscall"
 	"time"
 
@@ -15,6 +14,7 @@ import (
 	"taskwarden/loop"
 	"taskwarden/loop/api"
 	"taskwarden/tui/internal/cli/console"
+	"taskwarden/tui/internal/heap"
 	"taskwarden/tui/internal/text"
 )
 
@@ -43,7 +43,7 @@ func untilSignal(parent context.Context) (context.Context, func()) {
 func runHeadless(cmd *cobra.Command, options api.RunOptions, asJSON bool) (err error) {
 	ctx, release := untilSignal(cmd.Context())
 	defer release()
-	keepHeapSmall()
+	heap.KeepSmall()
 	supervisor, err := loop.Supervise(ctx, ".")
 	if err != nil {
 		return firstCause(ctx, err)
@@ -113,6 +113,3 @@ func endOfRun(cmd *cobra.Command, supervisor api.Caller, end api.Event) error {
 	}
 	return api.Errorf(end.Exit, "%s", end.Text)
 }
-
-// keepHeapSmall suits a supervisor, which has CPU to spare and stays for days.
-func keepHeapSmall() { debug.SetGCPercent(50) }

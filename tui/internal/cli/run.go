@@ -9,6 +9,7 @@ import (
 	"taskwarden/loop"
 	"taskwarden/loop/api"
 	"taskwarden/tui/internal/cli/console"
+	"taskwarden/tui/internal/heap"
 	"taskwarden/tui/internal/screen"
 )
 
@@ -137,7 +138,7 @@ func serveCommand() *cobra.Command {
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			ctx, release := untilSignal(cmd.Context())
 			defer release()
-			keepHeapSmall()
+			heap.KeepSmall()
 			return loop.Serve(ctx, ".")
 		},
 	}

@@ -60,7 +60,7 @@ func (t *Tracker) Note(entry api.Entry, at time.Time) {
 
 // noteText keeps the last line that is not blank. Text arrives in pieces of any size.
 func (t *Tracker) noteText(text string) {
-	if t.midLine {
+	if t.midLine && !strings.Contains(strings.TrimRight(text, " \t\r\n"), "\n") {
 		text = t.last + text
 	}
 	words := strings.TrimRight(text, " \t\r\n")

@@ -131,19 +131,24 @@ type maskWriter struct {
 }
 
 func (w *maskWriter) Write(p []byte) (int, error) {
-	if err := w.pass(string(p), true); err != nil {
+	if err := w.pass(p, true); err != nil {
 		return 0, err
 	}
 	return len(p), nil
 }
 
-func (w *maskWriter) Close() error { return w.pass("", false) }
+func (w *maskWriter) Close() error { return w.pass(nil, false) }
 
-func (w *maskWriter) pass(text string, more bool) error {
-	text, w.held = w.known.Masker().mask(w.held+text, more)
-	if text == "" {
-		return nil
+func (w *maskWriter) pass(p []byte, more bool) (err error) {
+	var text string
+	text, w.held = w.known.Masker().mask(w.held+string(p), more)
+	switch {
+	case text == "":
+	case len(text) <= len(p) && text == string(p[:len(text)]):
+		// Most output has nothing to mask, and needs no second copy.
+		_, err = w.to.Write(p[:len(text)])
+	default:
+		_, err = io.WriteString(w.to, text)
 	}
-	_, err := io.WriteString(w.to, text)
 	return err
 }
