@@ -19,10 +19,10 @@ lint:
 bpf:
     bpf/build.sh
 
-# Measure the targets, one at a time; needs root
+# Measure the targets, one at a time, and fail if one is missed; needs root
 bench pattern="Target":
     e2e/run.sh install
-    go test -p 1 -run '^$' -bench '{{pattern}}' -benchtime 1x -timeout 90m ./... | grep -Ev '^(PASS|ok|\?|goos|goarch|pkg|cpu)'
+    e2e/bench.sh '{{pattern}}'
 
 # Run the slow scenarios too, kill the supervisor over a thousand times, and hunt at length for a broken promise
 soak:

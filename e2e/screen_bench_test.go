@@ -11,6 +11,8 @@ import (
 	"time"
 
 	"github.com/creack/pty"
+
+	"taskwarden/e2e/target"
 )
 
 // openScreen starts the screen on a terminal of 250×70, and returns once that shows a task.
@@ -60,10 +62,7 @@ func BenchmarkTargetFirstFrame(b *testing.B) {
 	}
 	late := median(frames) - median(exports)
 	b.ReportMetric(median(exports), "ms-export")
-	b.ReportMetric(late, "ms-later")
-	if late > 50 {
-		b.Logf("TARGET MISSED: the first frame comes %.0f ms after `task export` ends; the target is 50", late)
-	}
+	target.AtMost(b, 50, late, "ms-later")
 }
 
 // BenchmarkTargetIdleScreen counts the processor time of the screen and its supervisor.
@@ -89,9 +88,9 @@ func BenchmarkTargetIdleScreen(b *testing.B) {
 		before := spent()
 		time.Sleep(watched)
 		share := 100 * float64(spent()-before) / float64(watched)
-		b.ReportMetric(share, "%-of-a-core")
-		if before == 0 || share >= 0.5 {
-			b.Errorf("idle, they use %.2f%% of a core, after %s to start; the target is 0.5%%", share, before)
+		target.AtMost(b, 0.5, share, "%-of-a-core")
+		if before == 0 {
+			b.Error("the kernel does not say how long they ran")
 		}
 	}
 }

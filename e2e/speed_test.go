@@ -11,7 +11,10 @@ import (
 	"testing"
 	"time"
 
+	"github.com/google/uuid"
+
 	"taskwarden/e2e/need"
+	"taskwarden/e2e/target"
 	"taskwarden/loop/api"
 )
 
@@ -80,7 +83,7 @@ func BenchmarkTargetLoopAgainstShell(b *testing.B) {
 			}
 			file.Close()
 		}
-		b.ReportMetric(middle(ours)/middle(shell), "x-shell")
+		target.AtMost(b, 2, middle(ours)/middle(shell), "x-shell")
 		b.ReportMetric(middle(ours)/tasks, "ms/task")
 		b.ReportMetric(middle(shell)/tasks, "shell-ms/task")
 		b.ReportMetric(middle(syncs), "fsync-ms")
@@ -111,7 +114,7 @@ func BenchmarkTargetLandingTrain(b *testing.B) {
 			took[workers] = timed(func() { p.tw(0, "run", "--parallel", workers) })
 			same(b, "commits", len(p.landed()), 24)
 		}
-		b.ReportMetric(float64(took["1"])/float64(took["8"]), "x-faster")
+		target.AtLeast(b, 4.5, float64(took["1"])/float64(took["8"]), "x-faster")
 		b.ReportMetric(took["8"].Seconds(), "s-on-8")
 	}
 }
@@ -147,7 +150,8 @@ func BenchmarkTargetMemoryUnderFlood(b *testing.B) {
 				p.add("Flood")
 				run := p.start("run", "--continuous", "--no-debt-sweep")
 				run.prints("landed as")
-				b.ReportMetric(statusKB(b, run.cmd.Process.Pid, "VmHWM")/1000, "peak-MB")
+				target.AtMost(b, 63, statusKB(b, run.cmd.Process.Pid, "VmHWM")/1000, "peak-MB")
+				b.ReportMetric(statusKB(b, run.cmd.Process.Pid, "RssFile")/1000, "program-and-ring-MB")
 				p.tw(0, "stop")
 				run.wait()
 				p.cleanUp()
@@ -190,12 +194,40 @@ func BenchmarkTargetTenTimesTheSize(b *testing.B) {
 	}
 }
 
+// The processor time is that of a whole run with all that it starts, so it has the first full export in it.
+func BenchmarkTargetFinishedTasks(b *testing.B) {
+	const tasks, finished = 48, 20_000
+	measure := func(finished int) time.Duration {
+		p := instantProject(b, "")
+		p.addMany(tasks, true)
+		// This is where Taskwarrior 2.6 keeps them. Importing so many would take minutes.
+		var archive strings.Builder
+		for i := range finished {
+			fmt.Fprintf(&archive, `[annotation_1700000001:"landed" description:"Round the totals of cart %d" end:"1700000002" entry:"1700000000" modified:"1700000002" project:"shop" status:"completed" tags:"agent" uuid:%q]`+"\n", i, uuid.NewString())
+		}
+		p.write(filepath.Join(p.home, ".task/completed.data"), archive.String())
+		same(b, "finished tasks", p.task("status:completed", "count"), strconv.Itoa(finished))
+		run := p.start("run")
+		same(b, "status", run.wait().exit, 0)
+		same(b, "commits", len(p.landed()), tasks)
+		return (run.cmd.ProcessState.UserTime() + run.cmd.ProcessState.SystemTime()) / tasks
+	}
+	for b.Loop() {
+		var with, without []time.Duration
+		for range 3 {
+			with, without = append(with, measure(finished)), append(without, measure(0))
+		}
+		target.AtMost(b, 2, middle(with)/middle(without), "x-none")
+		b.ReportMetric(middle(with), "cpu-ms/task")
+	}
+}
+
 // The queue is fed as the run goes, so that its pending part stays as long.
 func BenchmarkTargetThousandCycles(b *testing.B) {
 	for b.Loop() {
 		p := instantProject(b, `[ $TASKWARDEN_PHASE = implement ] && wc -c >"$NOTES/prompt"`)
 		run := p.start("run", "--continuous", "--no-debt-sweep")
-		var first [4]float64
+		var first, now [4]float64
 		for done := 100; done <= 1000; done += 100 {
 			last := p.addMany(100, true)[99]
 			run.prints(last[:8] + " landed")
@@ -203,15 +235,16 @@ func BenchmarkTargetThousandCycles(b *testing.B) {
 			descriptors, err := os.ReadDir(fmt.Sprintf("/proc/%d/fd", status.PID))
 			must(b, err)
 			prompt, _ := strconv.ParseFloat(strings.TrimSpace(p.read(filepath.Join(p.notes, "prompt"))), 64)
-			now := [4]float64{statusKB(b, status.PID, "RssAnon") / 1000, float64(status.Goroutines), float64(len(descriptors)), prompt}
+			now = [4]float64{statusKB(b, status.PID, "RssAnon") / 1000, float64(status.Goroutines), float64(len(descriptors)), prompt}
 			if done == 100 {
 				first = now
 			}
-			for i, unit := range []string{"MB", "goroutines", "descriptors", "prompt-bytes"} {
-				b.ReportMetric(first[i], unit+"-at-100")
-				b.ReportMetric(now[i], unit+"-at-1000")
-			}
 		}
+		for i, unit := range []string{"MB", "goroutines", "descriptors", "prompt-bytes"} {
+			b.ReportMetric(first[i], unit+"-at-100")
+			b.ReportMetric(now[i], unit+"-at-1000")
+		}
+		target.AtMost(b, 1.1, now[0]/first[0], "x-memory")
 		p.tw(0, "stop")
 		run.wait()
 	}

@@ -7,6 +7,7 @@ import (
 	"testing"
 	"time"
 
+	"taskwarden/e2e/target"
 	"taskwarden/loop/api"
 )
 
@@ -24,7 +25,7 @@ func BenchmarkTargetFirstWorkspace(b *testing.B) {
 			p.output("sync", "-f", ".")
 			took[packages] = timed(func() { p.tw(0, "check") })
 		}
-		b.ReportMetric(took[1000].Seconds(), "s")
+		target.AtMost(b, 1, took[1000].Seconds(), "s")
 		b.ReportMetric(float64(took[1000])/float64(took[1]), "x-without")
 	}
 }
@@ -58,7 +59,7 @@ func BenchmarkTargetWarmChecks(b *testing.B) {
 				}
 			}
 		}
-		b.ReportMetric(middle(ours)/middle(byHand), "x-by-hand")
+		target.AtMost(b, 1.2, middle(ours)/middle(byHand), "x-by-hand")
 		b.ReportMetric(middle(byHand), "by-hand-ms")
 	}
 }

@@ -14,30 +14,13 @@ import (
 	"time"
 
 	"taskwarden/e2e/need"
+	"taskwarden/e2e/target"
 	"taskwarden/tracer"
 )
 
 func median(values []float64) float64 {
 	slices.Sort(values)
 	return values[len(values)/2]
-}
-
-// atMost reports a figure, and fails the benchmark when it misses its target.
-func atMost(b *testing.B, limit, value float64, unit string) {
-	b.Helper()
-	b.ReportMetric(value, unit)
-	if value > limit {
-		b.Errorf("%.3f %s, and the target is %.3f", value, unit, limit)
-	}
-}
-
-// aimAt reports a figure whose target is not met on every machine, and prints a miss.
-func aimAt(b *testing.B, limit, value float64, unit string) {
-	b.Helper()
-	b.ReportMetric(value, unit)
-	if value > limit {
-		b.Logf("TARGET MISSED: %.3f %s, and the target is %.3f", value, unit, limit)
-	}
 }
 
 // withTracefs gives a rival tracer the file system that it needs, in a mount namespace of its own.
@@ -52,9 +35,6 @@ tracepoint:raw_syscalls:sys_enter /pid == cpid/ { @start[tid] = nsecs; }
 tracepoint:raw_syscalls:sys_exit /pid == cpid && @start[tid]/ {
 	@calls[pid, args->id] = count(); @time[pid, args->id] = sum(nsecs - @start[tid]); delete(@start[tid]);
 }`
-
-// bpftraceCounts does the least that bpftrace can.
-const bpftraceCounts = `tracepoint:raw_syscalls:sys_enter /pid == cpid/ { @calls[args->id] = count(); }`
 
 var stormResult = regexp.MustCompile(`(?m)^\d+\.\d+$`)
 
@@ -89,7 +69,6 @@ func BenchmarkTargetSyscallCost(b *testing.B) {
 		measure("strace", plain, append([]string{need.Program(b, "strace"), "-f", "-c", "-o", os.DevNull}, short...)...)
 		measure("perf", plain, withTracefs(b, append([]string{"perf", "trace", "-s", "-o", os.DevNull, "--"}, short...)...)...)
 		measure("bpftrace", plain, withTracefs(b, "bpftrace", "-e", bpftraceScript, "-c", strings.Join(long, " "))...)
-		measure("bpftrace-count", plain, withTracefs(b, "bpftrace", "-e", bpftraceCounts, "-c", strings.Join(long, " "))...)
 		added["untraced"] = append(added["untraced"], base)
 	}
 	for way, costs := range added {
@@ -97,10 +76,9 @@ func BenchmarkTargetSyscallCost(b *testing.B) {
 	}
 	ours := median(added["traced"])
 	b.ReportMetric(ours/median(added["perf"]), "x-perf")
-	b.ReportMetric(ours/median(added["bpftrace-count"]), "x-bpftrace-count")
-	aimAt(b, 1.0/4, ours/median(added["bpftrace"]), "x-bpftrace")
-	atMost(b, 1.0/25, ours/median(added["strace"]), "x-strace")
-	aimAt(b, 1.7, ours/median(added["filter"]), "x-filter")
+	target.AtMost(b, 1.0/4, ours/median(added["bpftrace"]), "x-bpftrace")
+	target.AtMost(b, 1.0/25, ours/median(added["strace"]), "x-strace")
+	target.AtMost(b, 1.7, ours/median(added["filter"]), "x-filter")
 }
 
 // With nothing to compile, the build is little but calls on files that are new to the tracer.
@@ -127,7 +105,7 @@ func BenchmarkTargetCachedBuild(b *testing.B) {
 		})/plain)
 		check(b, session.Close())
 	}
-	aimAt(b, 1.05, median(ratios), "x-untraced")
+	target.AtMost(b, 1.05, median(ratios), "x-untraced")
 }
 
 func BenchmarkTargetNothingLost(b *testing.B) {
@@ -176,12 +154,12 @@ func BenchmarkTargetMillionPaths(b *testing.B) {
 	check(b, err)
 	allCounted(recorded)
 	b.ReportMetric(float64(recorded.Lost.Names), "names-lost")
-	atMost(b, 150, peakMB(b, string(status)), "MB-trace")
+	target.AtMost(b, 150, peakMB(b, string(status)), "MB-trace")
 
 	// A program that adds the batches up, as a live view does.
 	seen := call(b, command(dir, caller(b), "-brief", workload(b), "distinct", strconv.Itoa(paths)))[0]
 	allCounted(seen.Profile)
-	atMost(b, 150, peakMB(b, seen.Status), "MB-totals")
+	target.AtMost(b, 150, peakMB(b, seen.Status), "MB-totals")
 }
 
 // A supervisor opens the tracer before the screen's first frame.
@@ -197,7 +175,7 @@ func BenchmarkTargetOpen(b *testing.B) {
 		check(b, kernel.Close())
 	}
 	b.ReportMetric(median(loads), "ready-ms")
-	atMost(b, 1, median(opens), "open-ms")
+	target.AtMost(b, 1, median(opens), "open-ms")
 }
 
 // A session begins and ends about six times a task.
@@ -215,5 +193,5 @@ func BenchmarkTargetSessionClose(b *testing.B) {
 		closes = append(closes, time.Since(began).Seconds()*1000)
 	}
 	b.ReportMetric(median(follows), "follow-ms")
-	atMost(b, 2, median(closes), "close-ms")
+	target.AtMost(b, 2, median(closes), "close-ms")
 }

@@ -7,6 +7,7 @@ import (
 	"testing"
 	"time"
 
+	"taskwarden/e2e/target"
 	"taskwarden/loop/internal/sys/proc"
 	"taskwarden/loop/internal/worker/sandbox"
 	"taskwarden/loop/internal/worker/sandbox/policy"
@@ -127,6 +128,6 @@ func BenchmarkTargetView(b *testing.B) {
 	median := func(times []time.Duration) float64 {
 		return slices.Sorted(slices.Values(times))[len(times)/2].Seconds() * 1000
 	}
-	b.ReportMetric(median(took[1])-median(took[0]), "ms-added")
+	target.AtMost(b, 10, median(took[1])-median(took[0]), "ms-added")
 	b.ReportMetric(median(took[1])/median(took[0]), "view/off")
 }
