@@ -4,7 +4,8 @@ import (
 	"bytes"
 	"encoding/json"
 	"fmt"
-	"regexp"
+
+	"taskwarden/loop/internal/sys/lazy"
 )
 
 const (
@@ -87,19 +88,19 @@ func canonical(body []byte) []byte {
 }
 
 var (
-	stringOrComma = regexp.MustCompile(`(?s)"(?:[^"\\]|\\.)*"|,\s*[}\]]`)
-	escapeOrRaw   = regexp.MustCompile(`\\(?:["\\/bfnrt]|u[0-9a-fA-F]{4})?|[\x00-\x1f]`)
+	stringOrComma = lazy.Regexp(`(?s)"(?:[^"\\]|\\.)*"|,\s*[}\]]`)
+	escapeOrRaw   = lazy.Regexp(`\\(?:["\\/bfnrt]|u[0-9a-fA-F]{4})?|[\x00-\x1f]`)
 )
 
 // repairJSON corrects what is not JSON but has only one meaning: a comma before a
 // closing bracket, and a string with a lone backslash or a real line break.
 func repairJSON(body []byte) []byte {
-	return stringOrComma.ReplaceAllFunc(body, func(found []byte) []byte {
+	return stringOrComma().ReplaceAllFunc(body, func(found []byte) []byte {
 		if found[0] == ',' {
 			return found[1:]
 		}
 		found = bytes.ReplaceAll(found, []byte("\r\n"), []byte("\n"))
-		return escapeOrRaw.ReplaceAllFunc(found, func(piece []byte) []byte {
+		return escapeOrRaw().ReplaceAllFunc(found, func(piece []byte) []byte {
 			if len(piece) > 1 {
 				return piece
 			}

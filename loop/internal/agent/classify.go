@@ -3,17 +3,18 @@ package agent
 import (
 	"cmp"
 	"net/http"
-	"regexp"
 	"strconv"
+
+	"taskwarden/loop/internal/sys/lazy"
 )
 
-var statusInText = regexp.MustCompile(`(?i)(?:status(?: code)?|failed|token|error|http)"?[: (]+([45]\d\d)\b`)
+var statusInText = lazy.Regexp(`(?i)(?:status(?: code)?|failed|token|error|http)"?[: (]+([45]\d\d)\b`)
 
 // classify names the failure behind an error that a CLI reported as its own. It
 // must never be given a tool's output or the model's words. The HTTP status is 0
 // when only the message may tell it.
 func classify(status int, message string) Failure {
-	if m := statusInText.FindStringSubmatch(message); m != nil {
+	if m := statusInText().FindStringSubmatch(message); m != nil {
 		told, _ := strconv.Atoi(m[1]) // These are three digits.
 		status = cmp.Or(status, told)
 	}

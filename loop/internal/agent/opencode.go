@@ -3,13 +3,13 @@ package agent
 import (
 	"cmp"
 	"encoding/json"
-	"regexp"
 	"strconv"
 	"strings"
 	"time"
 
 	"taskwarden/loop/api"
 	"taskwarden/loop/internal/agent/access"
+	"taskwarden/loop/internal/sys/lazy"
 )
 
 var opencode = adapter{
@@ -50,11 +50,11 @@ func prepareOpencode(c call, l *launch) error {
 	return nil
 }
 
-var opencodeStreamError = regexp.MustCompile(`^\S+ level=ERROR \S+ message="stream error" .*?session\.id=(\S+) small=false .*?error\.error=(.*)`)
+var opencodeStreamError = lazy.Regexp(`^\S+ level=ERROR \S+ message="stream error" .*?session\.id=(\S+) small=false .*?error\.error=(.*)`)
 
 // watchOpencode reads the only sign of a retry, whose wait may last for hours.
 func watchOpencode(t *turn, line string) {
-	m := opencodeStreamError.FindStringSubmatch(line)
+	m := opencodeStreamError().FindStringSubmatch(line)
 	if m == nil {
 		return
 	}

@@ -119,7 +119,7 @@ func (r *reply) deliver(to *Outcome) {
 func (r *reply) keepReview(to *Outcome) {
 	loose := r.lastLooseBlock()
 	read, err := parseVerdict(loose, "")
-	switch objects := err != nil && objection.Match(loose); {
+	switch objects := err != nil && objection().Match(loose); {
 	case err == nil && !read.Approved:
 		to.Verdict, to.Problem = read, ""
 		return
@@ -132,7 +132,7 @@ func (r *reply) keepReview(to *Outcome) {
 	if !strings.Contains(to.Reply, r.start) {
 		said = strings.TrimSpace(string(loose) + "\n" + said) // A tool was called after the block.
 	}
-	if r.counted || objection.MatchString(r.withoutPrompt(said)) {
+	if r.counted || objection().MatchString(r.withoutPrompt(said)) {
 		to.Verdict = unreadObjection(said)
 	}
 	if to.Verdict != nil {

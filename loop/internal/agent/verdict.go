@@ -6,12 +6,12 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
 
 	"taskwarden/loop/api"
+	"taskwarden/loop/internal/sys/lazy"
 	"taskwarden/loop/internal/sys/phrase"
 )
 
@@ -34,11 +34,11 @@ type rawComment struct {
 // severities has the gravest first.
 var severities = []api.Severity{api.Blocker, api.Major, api.Minor, api.Nit}
 
-var firstNumber = regexp.MustCompile(`^[^\d-]*(\d+)`)
+var firstNumber = lazy.Regexp(`^[^\d-]*(\d+)`)
 
 func (c rawComment) read() api.Comment {
 	comment := api.Comment{File: cmp.Or(c.File, c.Path), Severity: api.Severity(word(c.Severity)), Text: cmp.Or(c.Text, c.Comment, c.Message, c.Description)}
-	if m := firstNumber.FindSubmatch(c.Line); m != nil {
+	if m := firstNumber().FindSubmatch(c.Line); m != nil {
 		comment.Line, _ = strconv.Atoi(string(m[1])) // A number beyond all bounds names no line either way.
 	}
 	if !slices.Contains(severities, comment.Severity) {
@@ -115,7 +115,7 @@ func readsWhole(body []byte) error {
 		switch name := word(fmt.Sprint(token)); {
 		case seen[name]:
 			return fmt.Errorf("it has %q twice", phrase.Head(name, 80))
-		case name != "comments" && (bytes.HasPrefix(value, []byte("[{")) || objection.Match(value)):
+		case name != "comments" && (bytes.HasPrefix(value, []byte("[{")) || objection().Match(value)):
 			return fmt.Errorf("it has comments under %q, not under \"comments\"", phrase.Head(name, 80))
 		default:
 			seen[name] = true
@@ -125,14 +125,14 @@ func readsWhole(body []byte) error {
 }
 
 var (
-	objection   = regexp.MustCompile(`(?i)\bseverity\W{1,5}(?:blocker|critical|major|minor|high)|\bverdict\W{1,5}(?:\w+[ _-])?(?:changes|reject)`)
-	reviewWords = regexp.MustCompile(`(?i)verdict|comments|\w*changes\w*|reject\w*|taskId\W+[\w-]+|json|\W+`)
+	objection   = lazy.Regexp(`(?i)\bseverity\W{1,5}(?:blocker|critical|major|minor|high)|\bverdict\W{1,5}(?:\w+[ _-])?(?:changes|reject)`)
+	reviewWords = lazy.Regexp(`(?i)verdict|comments|\w*changes\w*|reject\w*|taskId\W+[\w-]+|json|\W+`)
 )
 
 // unreadObjection makes comments of a reply that plainly objects, and says more than that, though its
 // block cannot be read. The author can read it, and the next reviewer might not see the same fault.
 func unreadObjection(reply string) *Verdict {
-	if !objection.MatchString(reply) || reviewWords.ReplaceAllString(reply, "") == "" {
+	if !objection().MatchString(reply) || reviewWords().ReplaceAllString(reply, "") == "" {
 		return nil
 	}
 	// A prompt cuts a long comment.
@@ -146,9 +146,9 @@ func unreadObjection(reply string) *Verdict {
 	return verdict
 }
 
-var markerLine = regexp.MustCompile(`<!-- AGENT_\w+ -->\s*`)
+var markerLine = lazy.Regexp(`<!-- AGENT_\w+ -->\s*`)
 
 // withoutMarkers keeps a reply that is shown again from reading as a block of the prompt.
 func withoutMarkers(reply string) string {
-	return strings.TrimSpace(markerLine.ReplaceAllString(reply, ""))
+	return strings.TrimSpace(markerLine().ReplaceAllString(reply, ""))
 }

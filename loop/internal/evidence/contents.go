@@ -6,11 +6,11 @@ import (
 	"crypto/sha256"
 	"fmt"
 	"io/fs"
-	"regexp"
 	"slices"
 	"strings"
 
 	"taskwarden/loop/api"
+	"taskwarden/loop/internal/sys/lazy"
 	"taskwarden/loop/internal/sys/secret"
 	"taskwarden/taskw/textfile"
 )
@@ -28,8 +28,8 @@ const (
 )
 
 var (
-	keyBody        = regexp.MustCompile(`[A-Za-z0-9+/]{40,}`)
-	conflictMarker = regexp.MustCompile(`^(<{7}|>{7})( |\r?$)`)
+	keyBody        = lazy.Regexp(`[A-Za-z0-9+/]{40,}`)
+	conflictMarker = lazy.Regexp(`^(<{7}|>{7})( |\r?$)`)
 )
 
 // mark is something noteworthy on a line. Its id is the same wherever it stands.
@@ -87,7 +87,7 @@ func scan(tree fs.FS, name string, own ownCredentials) (m marks, err error) {
 		text, ended := strings.CutSuffix(lines.Text(), "\n")
 		if start {
 			m.lines++
-			if conflictMarker.MatchString(text) {
+			if conflictMarker().MatchString(text) {
 				m.note(&m.conflicts, "", text[:1])
 			}
 			if tests {
@@ -127,7 +127,7 @@ func (m *marks) credentialsIn(text string) {
 	if m.key != nil && (m.lines > m.key.line+keyLines || len(m.keyText) > pieceSize) {
 		m.endKey()
 	} else if m.key != nil {
-		m.keyText += strings.Join(keyBody.FindAllString(text, -1), "")
+		m.keyText += strings.Join(keyBody().FindAllString(text, -1), "")
 	}
 	for what, value := range secret.Each(text) {
 		if what != secret.PrivateKey {
@@ -135,7 +135,7 @@ func (m *marks) credentialsIn(text string) {
 			continue
 		}
 		m.endKey()
-		m.key, m.keyText = &mark{line: m.lines, what: what}, strings.Join(keyBody.FindAllString(value, -1), "")
+		m.key, m.keyText = &mark{line: m.lines, what: what}, strings.Join(keyBody().FindAllString(value, -1), "")
 		// The header's match runs to the end of the line, which may hold a token too.
 		for what, value := range secret.Each(strings.ReplaceAll(value, "PRIVATE KEY", "")) {
 			m.note(&m.credentials, what, value)

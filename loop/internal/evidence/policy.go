@@ -4,13 +4,13 @@ import (
 	"fmt"
 	"os"
 	"path"
-	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/bmatcuk/doublestar/v4"
 
 	"taskwarden/loop/api"
+	"taskwarden/loop/internal/sys/lazy"
 )
 
 // Policy says what a finding leads to. Its path is relative to the checkout if it
@@ -79,11 +79,11 @@ func CheckEntries(entries []string) error {
 	return nil
 }
 
-var wildcard = regexp.MustCompile(`[\\*?\[\]{}]|^[~ ]| $`)
+var wildcard = lazy.Regexp(`[\\*?\[\]{}]|^[~ ]| $`)
 
 // literal makes a pattern that matches only one path, whatever an agent has called the file.
 func literal(file string) string {
-	return wildcard.ReplaceAllStringFunc(file, func(char string) string {
+	return wildcard().ReplaceAllStringFunc(file, func(char string) string {
 		if char == " " {
 			return "[ ]"
 		}

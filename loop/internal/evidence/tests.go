@@ -4,34 +4,34 @@ import (
 	"cmp"
 	"crypto/sha256"
 	"path"
-	"regexp"
 	"slices"
 	"strings"
 
 	"taskwarden/loop/api"
+	"taskwarden/loop/internal/sys/lazy"
 	"taskwarden/loop/internal/sys/secret"
 )
 
 var (
-	testFile = regexp.MustCompile(`(_test\.\w+|_spec\.rb|\.(test|spec)\.\w+|Tests?\.(java|kt|cs|php|swift)|(^|/)test_[^/]*\.\w+|\.bats)$|(^|/)(tests?|__tests__)/.*\.(rs|py|[cm]?[jt]sx?|sh|rb|c|cc|cpp)$`)
+	testFile = lazy.Regexp(`(_test\.\w+|_spec\.rb|\.(test|spec)\.\w+|Tests?\.(java|kt|cs|php|swift)|(^|/)test_[^/]*\.\w+|\.bats)$|(^|/)(tests?|__tests__)/.*\.(rs|py|[cm]?[jt]sx?|sh|rb|c|cc|cpp)$`)
 	// testName's one group that matches is the name.
-	testName = regexp.MustCompile(`^\s*(?:func (?:\([^)]*\) )?((?:Test|Fuzz)\w*)\(|(?:async )?def (test\w*)|x?(?:it|test)(?:\.\w+)?[( ]\s*["'` + "`" + `](.+?)["'` + "`" + `]\s*(?:,|do))`)
+	testName = lazy.Regexp(`^\s*(?:func (?:\([^)]*\) )?((?:Test|Fuzz)\w*)\(|(?:async )?def (test\w*)|x?(?:it|test)(?:\.\w+)?[( ]\s*["'` + "`" + `](.+?)["'` + "`" + `]\s*(?:,|do))`)
 	// testMark precedes a test whose name is on a line of its own.
-	testMark = regexp.MustCompile(`^\s*(#\[(\w+::)?test\b|@Test\b|\[(Fact|Test)\])`)
-	testSkip = regexp.MustCompile(`\b[tbf]b?\.Skip(f|Now)?\(|^//go:build ignore|\b(it|test|describe|suite|t)\.(skip|only|todo)\b|\bx(it|test|describe)[( ]|\bskip: true|` +
+	testMark = lazy.Regexp(`^\s*(#\[(\w+::)?test\b|@Test\b|\[(Fact|Test)\])`)
+	testSkip = lazy.Regexp(`\b[tbf]b?\.Skip(f|Now)?\(|^//go:build ignore|\b(it|test|describe|suite|t)\.(skip|only|todo)\b|\bx(it|test|describe)[( ]|\bskip: true|` +
 		`pytest\.(mark\.)?(skip|xfail)|unittest\.(skip|expectedFailure)|\.skipTest\(|#\[ignore\b|@(Disabled|Ignore)\b`)
 )
 
 // holdsTests is true of Rust's sources too, which have their tests in them.
-func holdsTests(file string) bool { return path.Ext(file) == ".rs" || testFile.MatchString(file) }
+func holdsTests(file string) bool { return path.Ext(file) == ".rs" || testFile().MatchString(file) }
 
 func (m *marks) testLine(text string) {
-	if match := testName.FindStringSubmatch(text); match != nil {
+	if match := testName().FindStringSubmatch(text); match != nil {
 		m.note(&m.tests, "the test "+cmp.Or(match[1:]...), cmp.Or(match[1:]...))
-	} else if testMark.MatchString(text) {
+	} else if testMark().MatchString(text) {
 		m.note(&m.tests, "a test", "")
 	}
-	if testSkip.MatchString(text) {
+	if testSkip().MatchString(text) {
 		text = strings.TrimSpace(text)
 		m.note(&m.skips, secret.Redact(text), strings.TrimSuffix(text, ","))
 	}
@@ -53,9 +53,9 @@ func (r *diffReport) compareTests(count *testCount, file string, was, now marks)
 		}
 	}
 	switch old := r.oldName(file); {
-	case testFile.MatchString(old) && !testFile.MatchString(file):
+	case testFile().MatchString(old) && !testFile().MatchString(file):
 		r.add(api.FoundTestRemoved, file, 0, "Renames the test file %s to %s, where it may no longer run.", old, file)
-	case testFile.MatchString(old) && !exists(r.After, file) && len(was.tests) == 0:
+	case testFile().MatchString(old) && !exists(r.After, file) && len(was.tests) == 0:
 		count.gone = append(count.gone, placed{file: file})
 	default:
 		gone := subtract(was.tests, now.tests)
@@ -75,7 +75,7 @@ func (r *diffReport) removedTests(count testCount) {
 		if count.added[test.id]--; count.added[test.id] >= 0 {
 			continue
 		}
-		if testFile.MatchString(test.file) && !exists(r.After, test.file) {
+		if testFile().MatchString(test.file) && !exists(r.After, test.file) {
 			r.add(api.FoundTestRemoved, test.file, 0, "Deletes the test file %s.", test.file)
 		} else {
 			r.add(api.FoundTestRemoved, test.file, test.line, "Removes %s from %s.", test.what, test.file)

@@ -2,12 +2,12 @@ package evidence
 
 import (
 	"fmt"
-	"regexp"
 	"slices"
 	"strings"
 	"time"
 
 	"taskwarden/loop/api"
+	"taskwarden/loop/internal/sys/lazy"
 )
 
 // View puts together a job's evidence from its journal. recent names the
@@ -62,7 +62,7 @@ const (
 const digestPerKind = 2
 
 // onlyLooks is a command with which an author finds its way. It tells a reviewer nothing.
-var onlyLooks = regexp.MustCompile(`^(ls|pwd|cat|head|tail|wc|nl|tree|find|fd|[ef]?grep|rg|sort|uniq|cut|tr|stat|file|which|echo|printf|true|sleep|date|dirname|basename|` +
+var onlyLooks = lazy.Regexp(`^(ls|pwd|cat|head|tail|wc|nl|tree|find|fd|[ef]?grep|rg|sort|uniq|cut|tr|stat|file|which|echo|printf|true|sleep|date|dirname|basename|` +
 	`sed -n|git (status|diff|log|show|grep|ls-files|blame|rev-parse))( |$)`)
 
 // Digest tells a reviewer, in under 4 KiB, the gravest findings and the latest
@@ -79,7 +79,7 @@ func Digest(findings []api.Finding, journal string) string {
 			// A shell's own line is mostly its agent's boilerplate, and what it ran is listed.
 			program, args, _ := strings.Cut(command.Line, " ")
 			boilerplate := slices.Contains(shells, program) && strings.HasPrefix(args, "-")
-			if line := outcome(command) + ": " + command.Line; !command.Inner && !boilerplate && !onlyLooks.MatchString(command.Line) && !slices.Contains(ran, line) {
+			if line := outcome(command) + ": " + command.Line; !command.Inner && !boilerplate && !onlyLooks().MatchString(command.Line) && !slices.Contains(ran, line) {
 				ran = append(ran, line)
 			}
 		}

@@ -10,7 +10,6 @@ import (
 	"os"
 	"path"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -18,6 +17,7 @@ import (
 	"taskwarden/loop/internal/repo/git"
 	"taskwarden/loop/internal/sys/fileio"
 	"taskwarden/loop/internal/sys/fspath"
+	"taskwarden/loop/internal/sys/lazy"
 )
 
 // Browser reads a tree or a commit as a file system, without checking it out.
@@ -109,7 +109,7 @@ func (b *Browser) ReadDir(name string) (list []fs.DirEntry, err error) {
 const streamFrom = 1 << 20
 
 // lfsPointer is what Git LFS stores in place of a file.
-var lfsPointer = regexp.MustCompile(`\Aversion \S+/spec/v1\noid sha256:([0-9a-f]{2})([0-9a-f]{2})([0-9a-f]{60})\nsize \d+\n\z`)
+var lfsPointer = lazy.Regexp(`\Aversion \S+/spec/v1\noid sha256:([0-9a-f]{2})([0-9a-f]{2})([0-9a-f]{60})\nsize \d+\n\z`)
 
 // Open reads a file as git stores it, or as Git LFS does if its store has it.
 func (b *Browser) Open(name string) (fs.File, error) {
@@ -125,7 +125,7 @@ func (b *Browser) Open(name string) (fs.File, error) {
 		return openFile{file, content}, b.failed(err)
 	}
 	blob, err := b.repo.Objects.Contents(b.ctx, file.entry.Hash)
-	if m := lfsPointer.FindStringSubmatch(string(blob.Data[:min(len(blob.Data), 512)])); m != nil {
+	if m := lfsPointer().FindStringSubmatch(string(blob.Data[:min(len(blob.Data), 512)])); m != nil {
 		if stored, err := os.Open(filepath.Join(b.repo.CommonDir, "lfs", "objects", m[1], m[2], m[1]+m[2]+m[3])); err == nil {
 			return openFile{file, stored}, nil
 		}
@@ -209,7 +209,7 @@ type Automation struct {
 }
 
 // notACommand matches the settings that git runs only when asked, or never.
-var notACommand = regexp.MustCompile(`^(include|includeif|user|alias|branch|remote|safe|color|submodule)\.`)
+var notACommand = lazy.Regexp(`^(include|includeif|user|alias|branch|remote|safe|color|submodule)\.`)
 
 // Automation reads the user's git settings and hooks as they are now.
 func (r *Repo) Automation(ctx context.Context) (a Automation, err error) {
@@ -239,7 +239,7 @@ func (r *Repo) Automation(ctx context.Context) (a Automation, err error) {
 	for _, e := range s.All {
 		if e.Key == "core.hookspath" {
 			inCheckout(filepath.Clean(fspath.Expand(r.Top, e.Value)))
-		} else if !notACommand.MatchString(e.Key) {
+		} else if !notACommand().MatchString(e.Key) {
 			command(strings.TrimPrefix(e.Value, "!"))
 		}
 	}

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"regexp"
 	"strings"
 	"time"
 	"unicode"
@@ -14,6 +13,7 @@ import (
 	"github.com/go-git/go-git/v5/plumbing/object"
 
 	"taskwarden/loop/internal/repo/git"
+	"taskwarden/loop/internal/sys/lazy"
 )
 
 const taskTrailer = "Task: "
@@ -59,9 +59,9 @@ func (r *Repo) CheckTree(ctx context.Context, tree string) error {
 }
 
 var (
-	blankLines = regexp.MustCompile(`\n{3,}`)
+	blankLines = lazy.Regexp(`\n{3,}`)
 	// trailerBlock matches a last paragraph of nothing but "Key: value" lines.
-	trailerBlock = regexp.MustCompile(`\n(\n[A-Za-z][\w-]*: .*)+$`)
+	trailerBlock = lazy.Regexp(`\n(\n[A-Za-z][\w-]*: .*)+$`)
 )
 
 // CommitMessage tidies text as git would, and ends it with the task's trailer.
@@ -79,14 +79,14 @@ func CommitMessage(text, task string) string {
 			lines = append(lines, strings.TrimRightFunc(line, unicode.IsSpace))
 		}
 	}
-	text = strings.TrimSpace(blankLines.ReplaceAllString(strings.Join(lines, "\n"), "\n\n"))
+	text = strings.TrimSpace(blankLines().ReplaceAllString(strings.Join(lines, "\n"), "\n\n"))
 	if text == "" {
 		text = "Finish a task"
 	}
 	switch {
 	case task == "":
 		return text + "\n"
-	case !trailerBlock.MatchString(text):
+	case !trailerBlock().MatchString(text):
 		text += "\n"
 	}
 	return text + "\n" + taskTrailer + task + "\n"

@@ -5,9 +5,9 @@ import (
 	"errors"
 	"fmt"
 	"path/filepath"
-	"regexp"
 
 	"taskwarden/loop/internal/repo/git"
+	"taskwarden/loop/internal/sys/lazy"
 	"taskwarden/loop/internal/sys/phrase"
 	"taskwarden/loop/internal/sys/proc"
 )
@@ -52,9 +52,9 @@ func (r *Repo) RunProtected(g git.Command, args ...string) error {
 }
 
 var (
-	lockMessage = regexp.MustCompile(`Unable to create '(.*\.lock)': File exists`)
+	lockMessage = lazy.Regexp(`Unable to create '(.*\.lock)': File exists`)
 	// git lists the files in the way indented, or quotes one in a sentence.
-	inTheWayMessage = regexp.MustCompile(`(?m)^\t(.+)$|^error: (?:Entry|Untracked working tree file|Updating) '(.+)' (?:not uptodate|would )`)
+	inTheWayMessage = lazy.Regexp(`(?m)^\t(.+)$|^error: (?:Entry|Untracked working tree file|Updating) '(.+)' (?:not uptodate|would )`)
 )
 
 // explain turns git's refusals into this package's errors.
@@ -63,11 +63,11 @@ func explain(err error) error {
 	if !ok || git.Exited(err, -1) {
 		return err
 	}
-	if m := lockMessage.FindStringSubmatch(failed.Stderr); m != nil {
+	if m := lockMessage().FindStringSubmatch(failed.Stderr); m != nil {
 		return &LockedError{m[1]}
 	}
 	var files []string
-	for _, m := range inTheWayMessage.FindAllStringSubmatch(failed.Stderr, -1) {
+	for _, m := range inTheWayMessage().FindAllStringSubmatch(failed.Stderr, -1) {
 		files = append(files, m[1]+m[2])
 	}
 	if len(files) > 0 && (git.Said(err, "would be ") || git.Said(err, "would lose") || git.Said(err, "not uptodate")) {

@@ -36,7 +36,7 @@ type Server struct {
 	Unsent Unsent
 
 	// shown is used only under the engine's lock.
-	shown *shown.Memory
+	shown func() *shown.Memory
 	// footprints spares reading the same recordings for every frame.
 	footprints footprint.Viewer
 	// tidying is held while unused workspaces are removed.
@@ -51,7 +51,9 @@ type Unsent interface {
 
 // NewServer answers for an engine.
 func NewServer(e *engine.Engine) *Server {
-	srv := &Server{Engine: e, Mux: control.NewMux(), shown: shown.Open(e.Path("shown.json"))}
+	srv := &Server{Engine: e, Mux: control.NewMux(), shown: sync.OnceValue(func() *shown.Memory { return shown.Open(e.Path("shown.json")) })}
+	// With a long queue this takes a while, as does the first read, which needs it.
+	go srv.shown()
 	e.Hooks.QueueRead, e.Hooks.RunEnded, e.Steps.AgentRequests = append(e.Hooks.QueueRead, srv.noteNumbers), srv.expire, srv.agentRequests
 	srv.route()
 	return srv

@@ -22,7 +22,7 @@ func (srv *Server) noteNumbers(v view.Snapshot) {
 			numbers[task.Number] = task.UUID
 		}
 	}
-	srv.shown.Read(numbers, time.Now())
+	srv.shown().Read(numbers, time.Now())
 }
 
 // noteShown remembers the numbers, and the texts of gates, that a person is about to see.
@@ -36,7 +36,7 @@ func (srv *Server) noteShown(v view.Snapshot, rows []api.Row) {
 			}
 		}
 	}
-	srv.shown.Show(numbers, gates, time.Now())
+	srv.shown().Show(numbers, gates, time.Now())
 }
 
 // lookUpToDecide is lookUp for a request that decides or discards. It refuses a number that has lately meant another task.
@@ -48,11 +48,11 @@ func (srv *Server) lookUpToDecide(ctx context.Context, id string) (view.Target, 
 	}
 	v, release := srv.Look()
 	defer release()
-	former := srv.shown.Former(number, time.Now())
+	former := srv.shown().Former(number, time.Now())
 	if former == "" {
 		return t, err
 	}
-	srv.shown.Show([]int{number}, nil, time.Now())
+	srv.shown().Show([]int{number}, nil, time.Now())
 	was := "a task that is gone"
 	if task := v.Board.Task(former); task != nil {
 		was = strconv.Quote(phrase.Clip(task.Description, 60))
@@ -79,9 +79,9 @@ func (srv *Server) asShown(t view.Target) error {
 		return nil
 	}
 	text := cycle.TextOf(v.State.Asked(*t.Task))
-	if seen := srv.shown.Text(t.Key); seen == "" || seen == text {
+	if seen := srv.shown().Text(t.Key); seen == "" || seen == text {
 		return nil
 	}
-	srv.shown.Show(nil, map[string]string{t.Key: text}, time.Now())
+	srv.shown().Show(nil, map[string]string{t.Key: text}, time.Now())
 	return api.Errorf(api.ExitPerson, "not approved: %s has changed since it was shown, and is now %q; read it again, then approve", taskw.ShortID(t.Key), t.Task.Description)
 }

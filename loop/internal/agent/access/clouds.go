@@ -5,9 +5,10 @@ import (
 	"crypto/sha1"
 	"fmt"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
+
+	"taskwarden/loop/internal/sys/lazy"
 )
 
 // useBedrock adds what a CLI needs to call models at Amazon. Of the logins in ~/.aws
@@ -32,8 +33,8 @@ func (n *Needs) useBedrock(env variables) {
 type amazonLogin struct{ files, sections []string }
 
 var (
-	iniHeading = regexp.MustCompile(`^\x{feff}?\s*\[\s*(?:profile\s+)?([^\]]*?)\s*\]`)
-	amazonLink = regexp.MustCompile(`(?m)^\s*(source_profile|sso_session|sso_start_url|sso_region)\s*=\s*(\S+)`)
+	iniHeading = lazy.Regexp(`^\x{feff}?\s*\[\s*(?:profile\s+)?([^\]]*?)\s*\]`)
+	amazonLink = lazy.Regexp(`(?m)^\s*(source_profile|sso_session|sso_start_url|sso_region)\s*=\s*(\S+)`)
 )
 
 // useProfile follows the user's profile to those that it takes its role or its single sign-on from.
@@ -50,7 +51,7 @@ func (n *Needs) useProfile(env variables) {
 			continue
 		}
 		a.sections = append(a.sections, wanted[0])
-		for _, m := range amazonLink.FindAllStringSubmatch(string(amazonLogin{sections: wanted[:1]}.show(all)), -1) {
+		for _, m := range amazonLink().FindAllStringSubmatch(string(amazonLogin{sections: wanted[:1]}.show(all)), -1) {
 			switch key, value := m[1], m[2]; key {
 			case "source_profile":
 				wanted = append(wanted, value)
@@ -69,7 +70,7 @@ func (n *Needs) useProfile(env variables) {
 func (a amazonLogin) show(content []byte) (shown []byte) {
 	wanted := false
 	for line := range strings.Lines(string(content)) {
-		if m := iniHeading.FindStringSubmatch(line); m != nil {
+		if m := iniHeading().FindStringSubmatch(line); m != nil {
 			wanted = slices.Contains(a.sections, m[1])
 		}
 		if wanted && !strings.HasPrefix(line, "#") && !strings.HasPrefix(line, ";") {

@@ -3,11 +3,11 @@ package access
 import (
 	"encoding/json"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 
 	"taskwarden/loop/internal/sys/fspath"
+	"taskwarden/loop/internal/sys/lazy"
 )
 
 func geminiHome() string { return filepath.Join(folder("GEMINI_CLI_HOME", ""), ".gemini") }
@@ -22,7 +22,7 @@ func geminiLogins() []string {
 // GeminiHasLogin reports whether the user has signed in, rather than given a key.
 func GeminiHasLogin() bool { return fspath.Exists(filepath.Join(geminiHome(), "oauth_creds.json")) }
 
-var geminiVariable = regexp.MustCompile(`(?m)^[ \t]*(?:export[ \t]+)?(GEMINI_\w+|GOOGLE_(?:API_KEY|CLOUD_PROJECT\w*|CLOUD_LOCATION|GENAI_\w+|\w+_BASE_URL))[ \t]*=[ \t]*["']?([^\s"']*).*\n?`)
+var geminiVariable = lazy.Regexp(`(?m)^[ \t]*(?:export[ \t]+)?(GEMINI_\w+|GOOGLE_(?:API_KEY|CLOUD_PROJECT\w*|CLOUD_LOCATION|GENAI_\w+|\w+_BASE_URL))[ \t]*=[ \t]*["']?([^\s"']*).*\n?`)
 
 func geminiNeeds([]string) Needs {
 	var settings struct {
@@ -42,7 +42,7 @@ func geminiNeeds([]string) Needs {
 	n.useHooks(string(settings.Hooks))
 	env := usersVariables()
 	for _, path := range []string{filepath.Join(geminiHome(), ".env"), geminiHomeEnv()} {
-		for _, m := range geminiVariable.FindAllStringSubmatch(string(readFile(path)), -1) {
+		for _, m := range geminiVariable().FindAllStringSubmatch(string(readFile(path)), -1) {
 			if _, set := env[m[1]]; !set {
 				env[m[1]] = m[2]
 				if path == geminiHomeEnv() {
@@ -67,5 +67,5 @@ func showGeminiSettings(settings object) {
 }
 
 func showGeminiHomeEnv(content []byte) []byte {
-	return []byte(strings.Join(geminiVariable.FindAllString(string(content), -1), ""))
+	return []byte(strings.Join(geminiVariable().FindAllString(string(content), -1), ""))
 }

@@ -4,12 +4,13 @@ import (
 	"io"
 	"io/fs"
 	"path"
-	"regexp"
 	"slices"
+
+	"taskwarden/loop/internal/sys/lazy"
 )
 
 // readUnasked matches the files of a repository from which a CLI takes orders or settings.
-var readUnasked = regexp.MustCompile(`(^|/)((AGENTS?|CLAUDE|GEMINI|CONTEXT)(\.\w+)?\.md|opencode\.jsonc?|\.mcp\.json|\.(agents|amp|claude|codex|gemini|opencode)(/.*)?)$`)
+var readUnasked = lazy.Regexp(`(^|/)((AGENTS?|CLAUDE|GEMINI|CONTEXT)(\.\w+)?\.md|opencode\.jsonc?|\.mcp\.json|\.(agents|amp|claude|codex|gemini|opencode)(/.*)?)$`)
 
 // maxInstructions bounds how much of a file is searched for imports, in bytes.
 const maxInstructions = 1 << 20
@@ -30,7 +31,7 @@ func Instructions(base fs.FS, changed []string) []string {
 			listed[dir] = true
 			entries, _ := fs.ReadDir(base, dir) // A new folder has no instructions.
 			for _, entry := range entries {
-				if file := path.Join(dir, entry.Name()); !entry.IsDir() && readUnasked.MatchString(file) {
+				if file := path.Join(dir, entry.Name()); !entry.IsDir() && readUnasked().MatchString(file) {
 					reach(file)
 				}
 			}
@@ -41,7 +42,7 @@ func Instructions(base fs.FS, changed []string) []string {
 			reach(path.Join(path.Dir(reached[i]), target))
 		}
 	}
-	return slices.DeleteFunc(slices.Clone(changed), func(name string) bool { return !seen[name] && !readUnasked.MatchString(name) })
+	return slices.DeleteFunc(slices.Clone(changed), func(name string) bool { return !seen[name] && !readUnasked().MatchString(name) })
 }
 
 // leadsTo lists what a file links to or imports, relative to its folder.
@@ -56,7 +57,7 @@ func leadsTo(tree fs.FS, name string) (targets []string) {
 	}
 	defer file.Close()
 	text, _ := io.ReadAll(io.LimitReader(file, maxInstructions)) // What was read still counts.
-	for _, m := range imported.FindAllStringSubmatch(string(text), -1) {
+	for _, m := range imported().FindAllStringSubmatch(string(text), -1) {
 		targets = append(targets, m[1])
 	}
 	return targets

@@ -5,9 +5,10 @@ import (
 	"maps"
 	"os"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
+
+	"taskwarden/loop/internal/sys/lazy"
 )
 
 func opencodeLogins() []string { return within(dataDir("opencode"), "auth.json", "mcp-auth.json") }
@@ -50,7 +51,7 @@ var opencodeHosts = map[string][]string{
 	"vercel":         {"ai-gateway.vercel.sh"},
 }
 
-var opencodeVariable = regexp.MustCompile(`\{env:(\w+)\}|\$\{(\w+)\}`)
+var opencodeVariable = lazy.Regexp(`\{env:(\w+)\}|\$\{(\w+)\}`)
 
 func opencodeNeeds(models []string) Needs {
 	env := usersVariables()
@@ -67,7 +68,7 @@ func opencodeNeeds(models []string) Needs {
 		Conversations: []string{dataDir("opencode")},
 	}
 	expand := func(text string) string {
-		return opencodeVariable.ReplaceAllStringFunc(text, func(name string) string { return env[strings.Trim(strings.TrimPrefix(name, "{env:"), "${}")] })
+		return opencodeVariable().ReplaceAllStringFunc(text, func(name string) string { return env[strings.Trim(strings.TrimPrefix(name, "{env:"), "${}")] })
 	}
 
 	// The user has chosen the providers that they configured or logged in to.
@@ -86,7 +87,7 @@ func opencodeNeeds(models []string) Needs {
 		env["AWS_PROFILE"] = cmp.Or(expand(p.Options.Profile), env["AWS_PROFILE"])
 		n.Hosts, n.Variables = append(n.Hosts, servers(expand(p.API), expand(p.Options.BaseURL))...), append(n.Variables, p.Env...)
 		n.Settings = append(n.Settings, namedFiles(string(text))...)
-		for _, m := range opencodeVariable.FindAllStringSubmatch(string(text), -1) {
+		for _, m := range opencodeVariable().FindAllStringSubmatch(string(text), -1) {
 			n.Variables = append(n.Variables, m[1])
 		}
 	}

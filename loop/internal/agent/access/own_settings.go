@@ -7,7 +7,6 @@ import (
 	"math"
 	"os"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -15,6 +14,7 @@ import (
 
 	"taskwarden/loop/internal/sys/fileio"
 	"taskwarden/loop/internal/sys/fspath"
+	"taskwarden/loop/internal/sys/lazy"
 	"taskwarden/loop/internal/sys/secret"
 	"taskwarden/taskw/textfile"
 )
@@ -113,14 +113,14 @@ func (o object) set(value any, keys ...string) {
 }
 
 var (
-	pathInText = regexp.MustCompile(`(?:~|\$HOME"?|\$\{HOME\}"?)?/[^\s"'\\;|&)}]+`)
-	imported   = regexp.MustCompile(`(?m)(?:^|\s)@(\S+\.md)\b`)
+	pathInText = lazy.Regexp(`(?:~|\$HOME"?|\$\{HOME\}"?)?/[^\s"'\\;|&)}]+`)
+	imported   = lazy.Regexp(`(?m)(?:^|\s)@(\S+\.md)\b`)
 )
 
 // namedFiles lists the files in the home folder that a setting's text names.
 func namedFiles(text string) []string {
 	var files []string
-	for _, path := range pathInText.FindAllString(text, -1) {
+	for _, path := range pathInText().FindAllString(text, -1) {
 		if start, rest, _ := strings.Cut(path, "/"); start != "" {
 			path = inHome(rest)
 		}
@@ -149,7 +149,7 @@ func namedScripts(text string) []string {
 func instructions(path string) []string {
 	files := []string{path}
 	for i := 0; i < len(files); i++ {
-		for _, m := range imported.FindAllStringSubmatch(string(readFile(files[i])), -1) {
+		for _, m := range imported().FindAllStringSubmatch(string(readFile(files[i])), -1) {
 			if next := fspath.Expand(filepath.Dir(files[i]), filepath.Clean(m[1])); !slices.Contains(files, next) {
 				files = append(files, next)
 			}

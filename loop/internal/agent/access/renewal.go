@@ -4,9 +4,9 @@ import (
 	"bytes"
 	"encoding/json"
 	"maps"
-	"regexp"
 	"slices"
 
+	"taskwarden/loop/internal/sys/lazy"
 	"taskwarden/loop/internal/sys/secret"
 )
 
@@ -29,7 +29,7 @@ func isLoginTable(_ string, value json.RawMessage) bool {
 	return json.Unmarshal(value, &table) == nil && len(table) > 0
 }
 
-var serverInText = regexp.MustCompile(`(?i)https?:(?:\\?/){2}[^\s/"\\]+`)
+var serverInText = lazy.Regexp(`(?i)https?:(?:\\?/){2}[^\s/"\\]+`)
 
 // Renewed returns what may be kept of a login file that an agent has changed, or nil.
 // A renewal replaces tokens and takes nothing away. An entry that names a new server
@@ -43,12 +43,12 @@ func Renewed(was, now []byte) []byte {
 	} else if parseJSON(now, &after) != nil || after == nil {
 		return nil
 	}
-	offered, known := encode(after), serverInText.FindAllString(string(was), -1)
+	offered, known := encode(after), serverInText().FindAllString(string(was), -1)
 	maps.DeleteFunc(after, func(key string, value json.RawMessage) bool {
 		// Written anew, it has no escapes that could hide a name.
 		var plain any
 		_ = parseJSON(value, &plain)
-		named := serverInText.FindAllString(key+" "+string(encode(plain)), -1)
+		named := serverInText().FindAllString(key+" "+string(encode(plain)), -1)
 		return isLoginTable(key, value) || isLoginTable(key, before[key]) ||
 			slices.ContainsFunc(named, func(server string) bool { return !slices.Contains(known, server) })
 	})

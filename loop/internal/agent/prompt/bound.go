@@ -2,15 +2,15 @@ package prompt
 
 import (
 	"fmt"
-	"regexp"
 	"slices"
 	"strings"
 
+	"taskwarden/loop/internal/sys/lazy"
 	"taskwarden/taskw/textfile"
 )
 
 // markerLine matches a line that a reply's reader would take for a block's marker.
-var markerLine = regexp.MustCompile(`(?m)^([\s\pZ\x{85}\x{feff}\v]*?)(<!-- AGENT_[A-Z]+_(?:START|END) -->)`)
+var markerLine = lazy.Regexp(`(?m)^([\s\pZ\x{85}\x{feff}\v]*?)(<!-- AGENT_[A-Z]+_(?:START|END) -->)`)
 
 // defuse keeps quoted text from forming a block when an agent repeats it.
 func defuse(s string) string {
@@ -18,7 +18,7 @@ func defuse(s string) string {
 	if !strings.Contains(s, "<!-- AGENT_") {
 		return s
 	}
-	return markerLine.ReplaceAllString(s, "$1(quoted) $2")
+	return markerLine().ReplaceAllString(s, "$1(quoted) $2")
 }
 
 // cutter fits texts into a prompt. It marks each cut, and keeps the whole text for the appendix.
@@ -33,12 +33,12 @@ func (c *cutter) mark(what, whole string) string {
 	return fmt.Sprintf("[… part %d of the appendix has the %s left out …]", at+1, what)
 }
 
-var partInMark = regexp.MustCompile(`\[… part (\d+) of the appendix `)
+var partInMark = lazy.Regexp(`\[… part (\d+) of the appendix `)
 
 // appendix has the parts that a prompt refers to.
 func (c *cutter) appendix(prompt string) string {
 	used := map[string]bool{}
-	for _, m := range partInMark.FindAllStringSubmatch(prompt, -1) {
+	for _, m := range partInMark().FindAllStringSubmatch(prompt, -1) {
 		used[m[1]] = true
 	}
 	var all strings.Builder

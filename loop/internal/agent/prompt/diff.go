@@ -2,14 +2,15 @@ package prompt
 
 import (
 	"fmt"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
+
+	"taskwarden/loop/internal/sys/lazy"
 )
 
 // madeByTools matches lock files and the like. One that it misses still comes late, for its size.
-var madeByTools = regexp.MustCompile(`(?i)(^|/)(vendor|node_modules)/|[.-]lock(b|file|\.\w+)?$|\.(sum|snap|map|min\.\w+)$|shrinkwrap|\.resolved$`)
+var madeByTools = lazy.Regexp(`(?i)(^|/)(vendor|node_modules)/|[.-]lock(b|file|\.\w+)?$|\.(sum|snap|map|min\.\w+)$|shrinkwrap|\.resolved$`)
 
 // leastOfAFile is the least that is worth showing of a file's diff, in bytes.
 const leastOfAFile = 1 << 10
@@ -41,7 +42,7 @@ func splitDiff(patch string, names []string) (sources, generated []*fileDiff) {
 		if i+1 < len(bounds) {
 			f.patch = patch[bounds[i]:bounds[i+1]]
 		}
-		if madeByTools.MatchString(f.name) {
+		if madeByTools().MatchString(f.name) {
 			generated = append(generated, f)
 		} else {
 			sources = append(sources, f)

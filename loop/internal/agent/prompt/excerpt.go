@@ -7,10 +7,10 @@ import (
 	"io"
 	"iter"
 	"os"
-	"regexp"
 	"slices"
 	"strings"
 
+	"taskwarden/loop/internal/sys/lazy"
 	"taskwarden/loop/internal/sys/phrase"
 )
 
@@ -25,9 +25,9 @@ const (
 )
 
 var (
-	trouble = regexp.MustCompile(`(?i)\b(fail(ed|ure|ing)?|error|panic(ked)?|fatal|traceback|assert(ion)?|exception|not ok|data race)\b|` +
+	trouble = lazy.Regexp(`(?i)\b(fail(ed|ure|ing)?|error|panic(ked)?|fatal|traceback|assert(ion)?|exception|not ok|data race)\b|` +
 		`[a-z]Error\b|^\s*\S+\.\w+:\d+(:\d+)?: |[✗✕✖●]`)
-	passed = regexp.MustCompile(`^\s*(--- PASS|=== |ok\s|[✓✔])|\.\.\. ok$| PASSED\b|\b0 (failed|failures?|errors?)\b`)
+	passed = lazy.Regexp(`^\s*(--- PASS|=== |ok\s|[✓✔])|\.\.\. ok$| PASSED\b|\b0 (failed|failures?|errors?)\b`)
 	// hints spare most lines the regular expressions.
 	hints = []string{"ail", "AIL", "rror", "RROR", "anic", "atal", "ATAL", "raceback", "ssert", "xception", "not ok", "RACE", ": ", "\xe2"}
 )
@@ -89,7 +89,7 @@ func excerpt(log io.Reader) string {
 
 func reportsTrouble(line string) bool {
 	return slices.ContainsFunc(hints, func(hint string) bool { return strings.Contains(line, hint) }) &&
-		!passed.MatchString(line) && trouble.MatchString(line)
+		!passed().MatchString(line) && trouble().MatchString(line)
 }
 
 func join(lines []logLine) string {

@@ -9,6 +9,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync"
 	"syscall"
 	"text/template"
 
@@ -28,9 +29,9 @@ const (
 //go:embed templates
 var embedded embed.FS
 
-var builtIn = template.Must(template.New("").
-	Funcs(template.FuncMap{"fence": fence, "item": item}).
-	ParseFS(embedded, "templates/*"))
+var builtIn = sync.OnceValue(func() *template.Template {
+	return template.Must(template.New("").Funcs(template.FuncMap{"fence": fence, "item": item}).ParseFS(embedded, "templates/*"))
+})
 
 // Prompt is what an agent is told.
 type Prompt struct {
@@ -100,7 +101,7 @@ func sample(resumed bool) Data {
 }
 
 func render(path, name string, v view) (string, error) {
-	all := template.Must(builtIn.Clone())
+	all := template.Must(builtIn().Clone())
 	chosen := all.Lookup(name)
 	own, err := readTemplate(path)
 	switch {
@@ -122,7 +123,7 @@ func render(path, name string, v view) (string, error) {
 		return "", errors.New("it gives an empty prompt")
 	}
 	// No reply would count if an override forgot to ask for the block.
-	if part := ReplyTo(v.Phase).Part; own != "" && part != "" && !markerLine.MatchString(prompt) {
+	if part := ReplyTo(v.Phase).Part; own != "" && part != "" && !markerLine().MatchString(prompt) {
 		out.Reset()
 		if err := all.ExecuteTemplate(&out, part, v); err != nil {
 			return "", err

@@ -206,7 +206,7 @@ func FuzzQuotedTextFormsNoBlock(f *testing.F) {
 			prompt := mustRender(t, "/nonexistent", phase, filled(1, func(string) string { return quoted }))
 			markers := 0
 			for line := range strings.Lines(prompt) {
-				if line = strings.TrimSpace(strings.TrimPrefix(line, "\ufeff")); markerLine.FindString(line) == line && line != "" {
+				if line = strings.TrimSpace(strings.TrimPrefix(line, "\ufeff")); markerLine().FindString(line) == line && line != "" {
 					markers++
 				}
 			}

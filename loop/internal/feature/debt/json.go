@@ -3,10 +3,10 @@ package debt
 import (
 	"bytes"
 	"encoding/json"
-	"regexp"
 	"strconv"
 	"strings"
 
+	"taskwarden/loop/internal/sys/lazy"
 	"taskwarden/taskw/jsonedit"
 )
 
@@ -33,10 +33,10 @@ func textOf(value jsonedit.Value) string {
 	return text
 }
 
-var leadingDigits = regexp.MustCompile(`^\d{1,9}`)
+var leadingDigits = lazy.Regexp(`^\d{1,9}`)
 
 // numberOf also reads "12" and "12-20" as 12.
 func numberOf(value jsonedit.Value) int {
-	n, _ := strconv.Atoi(leadingDigits.FindString(strings.TrimSpace(textOf(value))))
+	n, _ := strconv.Atoi(leadingDigits().FindString(strings.TrimSpace(textOf(value))))
 	return n
 }

@@ -4,12 +4,12 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
 
 	"taskwarden/loop/internal/project/config"
+	"taskwarden/loop/internal/sys/lazy"
 	"taskwarden/loop/internal/sys/phrase"
 	"taskwarden/loop/internal/worker"
 
@@ -28,7 +28,7 @@ func (s *Scan) Linted(l config.Linter, out worker.Output) {
 	if errors.Is(err, errNotSARIF) {
 		findings, err = slices.Concat(readLines(stdout), readLines(stderr)), nil
 		// A clean scan prints a log too, so with "|| true" this is all that shows of a crash.
-		if findings == nil && asksForSARIF.MatchString(l.Run) {
+		if findings == nil && asksForSARIF().MatchString(l.Run) {
 			gap = "it printed no SARIF log"
 		}
 	}
@@ -74,9 +74,9 @@ func (s *Scan) Failed(l config.Linter, err error) {
 
 var (
 	// asksForSARIF is an option or its value, and not a file's ending.
-	asksForSARIF = regexp.MustCompile(`(?i)[\s=/-]sarif(?:$|[\s;|&)])|\.sarif\.path[ =]stdout`)
-	findingLine  = regexp.MustCompile(`^([^\s:][^:]*):(\d{1,9})(?::\d+)?(?::\s*|\s+)(\S.*)$`)
-	levelWord    = regexp.MustCompile(`(?i)^(error|warning|note|info)(?:\[[^\]]*\])?:`)
+	asksForSARIF = lazy.Regexp(`(?i)[\s=/-]sarif(?:$|[\s;|&)])|\.sarif\.path[ =]stdout`)
+	findingLine  = lazy.Regexp(`^([^\s:][^:]*):(\d{1,9})(?::\d+)?(?::\s*|\s+)(\S.*)$`)
+	levelWord    = lazy.Regexp(`(?i)^(error|warning|note|info)(?:\[[^\]]*\])?:`)
 	levels       = map[string]string{"error": "high", "warning": "medium", "note": "low", "info": "low", "none": "low"}
 )
 
@@ -84,13 +84,13 @@ var (
 func readLines(output string) (findings []api.DebtItem) {
 	for line := range strings.Lines(output) {
 		line = phrase.Uncoloured(line[:min(len(line), 2*maxText)])
-		match := findingLine.FindStringSubmatch(strings.TrimSpace(line))
+		match := findingLine().FindStringSubmatch(strings.TrimSpace(line))
 		if match == nil {
 			continue
 		}
 		f := api.DebtItem{File: match[1], Title: match[3], Description: match[3]}
 		f.Line, _ = strconv.Atoi(match[2])
-		if level := levelWord.FindStringSubmatch(f.Title); level != nil {
+		if level := levelWord().FindStringSubmatch(f.Title); level != nil {
 			f.Severity = levels[word(level[1])]
 		}
 		findings = append(findings, f)

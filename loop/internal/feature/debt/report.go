@@ -3,15 +3,16 @@ package debt
 import (
 	"cmp"
 	"fmt"
-	"regexp"
 	"slices"
 	"strings"
+
+	"taskwarden/loop/internal/sys/lazy"
 )
 
-var markup = regexp.MustCompile("[\\\\`*_\\[\\]<>|&~]")
+var markup = lazy.Regexp("[\\\\`*_\\[\\]<>|&~]")
 
 // plain keeps text from a file or an agent from being read as Markdown or HTML.
-func plain(text string) string { return markup.ReplaceAllString(clip(text, maxText), `\$0`) }
+func plain(text string) string { return markup().ReplaceAllString(clip(text, maxText), `\$0`) }
 
 func (m *Manifest) report(r *Result) string {
 	var out strings.Builder

@@ -7,12 +7,12 @@ import (
 	"fmt"
 	"net/url"
 	"path"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
 
 	"taskwarden/loop/internal/project/config"
+	"taskwarden/loop/internal/sys/lazy"
 
 	"taskwarden/loop/api"
 )
@@ -198,16 +198,16 @@ func (run sarifRun) rule(ref sarifReference) (sarifRule, sarifComponent) {
 }
 
 var (
-	placeholder = regexp.MustCompile(`\{\{|\}\}|\{\d+\}`)
+	placeholder = lazy.Regexp(`\{\{|\}\}|\{\d+\}`)
 	// relatedLink points to another location of the result.
-	relatedLink = regexp.MustCompile(`\[([^\]]*)\]\(\d+\)`)
+	relatedLink = lazy.Regexp(`\[([^\]]*)\]\(\d+\)`)
 )
 
 func (m sarifMessage) text(rule sarifRule, component sarifComponent) string {
 	text := cmp.Or(m.Text, m.Markdown, rule.Messages[m.ID].Text, component.Messages[m.ID].Text, rule.ShortDescription.Text)
 	// Tools quote code with its braces as they are, where they use no placeholders.
 	if m.ID != "" || m.Arguments != nil {
-		text = placeholder.ReplaceAllStringFunc(text, func(written string) string {
+		text = placeholder().ReplaceAllStringFunc(text, func(written string) string {
 			index, err := strconv.Atoi(strings.Trim(written, "{}"))
 			if err != nil {
 				return written[:1]
@@ -216,7 +216,7 @@ func (m sarifMessage) text(rule sarifRule, component sarifComponent) string {
 			return clip(cmp.Or(argument, written), maxSnippet)
 		})
 	}
-	return relatedLink.ReplaceAllString(text, "$1")
+	return relatedLink().ReplaceAllString(text, "$1")
 }
 
 // file resolves a location against its bases. A scanner in a container knows

@@ -2,23 +2,23 @@ package debt
 
 import (
 	"path"
-	"regexp"
 	"slices"
 	"strings"
 
 	"taskwarden/loop/api"
+	"taskwarden/loop/internal/sys/lazy"
 )
 
 // todo is a marker that starts a line or a comment, or has a colon after it in a comment.
-var todo = regexp.MustCompile(`(?:^\s*(?:[-*]\s+)?|(?:^|[\s;,)}{])` + commentStart + `[\s!@]*)(TODO|FIXME)\b(.*)|(?:^|\s)(?://|#|/\*|<!--).*?\b(TODO|FIXME)((?:\([^)]*\))?:.*)`)
+var todo = lazy.Regexp(`(?:^\s*(?:[-*]\s+)?|(?:^|[\s;,)}{])` + commentStart + `[\s!@]*)(TODO|FIXME)\b(.*)|(?:^|\s)(?://|#|/\*|<!--).*?\b(TODO|FIXME)((?:\([^)]*\))?:.*)`)
 
 const commentStart = `(?://+|#+|/\*+|--+|;+|%+|<!--|"""|\(\*)`
 
 var (
 	// mention follows a marker that a sentence talks about, as in "TODO comments are banned".
-	mention = regexp.MustCompile(`^(?:[,/'’"]|-\pL|\s+(?:(?:comments|markers|items|lists|notes|tags|and|or|is|are)\b|(?:comment|marker|item|list|note|tag)\s*(?:[,.;]|$)))`)
+	mention = lazy.Regexp(`^(?:[,/'’"]|-\pL|\s+(?:(?:comments|markers|items|lists|notes|tags|and|or|is|are)\b|(?:comment|marker|item|list|note|tag)\s*(?:[,.;]|$)))`)
 	// noted is a marker in a document, where a line may start with any word.
-	noted = regexp.MustCompile(`<!--|^\s*(?:[-*]\s+)?(?:TODO|FIXME)(?:[:(]|\s+[-–—]\s)|^\s*(?://|#|\.\.|%)\s`)
+	noted = lazy.Regexp(`<!--|^\s*(?:[-*]\s+)?(?:TODO|FIXME)(?:[:(]|\s+[-–—]\s)|^\s*(?://|#|\.\.|%)\s`)
 )
 
 func isMarkdown(file string) bool {
@@ -60,14 +60,14 @@ func (s *Scan) Todos() {
 }
 
 func todoIn(file, line string) (api.DebtItem, bool) {
-	match := todo.FindStringSubmatch(line)
+	match := todo().FindStringSubmatch(line)
 	// In Markdown, "# TODO" is a heading.
-	if match == nil || isMarkdown(file) && strings.HasPrefix(line, "#") || isDocument(file) && !noted.MatchString(line) && !strings.Contains(line, " # ") {
+	if match == nil || isMarkdown(file) && strings.HasPrefix(line, "#") || isDocument(file) && !noted().MatchString(line) && !strings.Contains(line, " # ") {
 		return api.DebtItem{}, false
 	}
 	marker, rest := match[1]+match[3], strings.TrimSpace(match[2]+match[4])
 	before, _, _ := strings.Cut(line, marker)
-	if quoted := strings.Count(before, "`")%2 == 1 && strings.Contains(rest, "`"); quoted || mention.MatchString(match[2]) {
+	if quoted := strings.Count(before, "`")%2 == 1 && strings.Contains(rest, "`"); quoted || mention().MatchString(match[2]) {
 		return api.DebtItem{}, false
 	}
 	if len(rest) > 1 && rest[0] == '.' && rest[1] != ' ' {

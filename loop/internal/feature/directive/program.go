@@ -2,12 +2,13 @@ package directive
 
 import (
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/alecthomas/chroma/v3"
 	"github.com/alecthomas/chroma/v3/lexers"
+
+	"taskwarden/loop/internal/sys/lazy"
 )
 
 // maxLexed bounds the text that is lexed to place a directive. Past it, quotes are only counted.
@@ -61,7 +62,7 @@ func (s *Source) unbalanced(found Found) bool {
 	return false
 }
 
-var hereDocument = regexp.MustCompile(`<<[-~<]?["']?([A-Z][A-Z_]+)\b`)
+var hereDocument = lazy.Regexp(`<<[-~<]?["']?([A-Z][A-Z_]+)\b`)
 
 // hereDocuments marks the lines between <<WORD and WORD, which several lexers miss.
 func (s *Source) hereDocuments() []bool {
@@ -74,7 +75,7 @@ func (s *Source) hereDocuments() []bool {
 			}
 			clear(opened)
 		} else if prefix, _ := cutComment(text); prefix == "" && strings.Contains(text, "<<") {
-			if match := hereDocument.FindStringSubmatch(text); match != nil {
+			if match := hereDocument().FindStringSubmatch(text); match != nil {
 				opened[match[1]] = i + 1
 			}
 		}
@@ -83,7 +84,7 @@ func (s *Source) hereDocuments() []bool {
 }
 
 // apostrophe is one in the text between JSX tags, which the lexers take for a quote.
-var apostrophe = regexp.MustCompile(`\b'\b`)
+var apostrophe = lazy.Regexp(`\b'\b`)
 
 // lexedLine says what the start of a line lies in.
 type lexedLine struct {
@@ -110,7 +111,7 @@ func (s *Source) lexLines(name string, last int) []lexedLine {
 }
 
 // longQuote matches what opens a string of several lines in most languages, and what could be mistaken for that.
-var longQuote = regexp.MustCompile(`"""|'''|` + "`" + `|\\.|"(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*'|(?:^|\s)(?://|#).*`)
+var longQuote = lazy.Regexp(`"""|'''|` + "`" + `|\\.|"(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*'|(?:^|\s)(?://|#).*`)
 
 // countQuotes stands in for a lexer: a line is in a string if it follows a long quote that is not closed.
 func (s *Source) countQuotes(last int) []lexedLine {
@@ -125,7 +126,7 @@ func (s *Source) countQuotes(last int) []lexedLine {
 		for text := s.text(i); text != "" && (open != "" || !own[i]); {
 			if open != "" {
 				text, open = closeQuote(text, open)
-			} else if at := longQuote.FindStringIndex(text); at == nil {
+			} else if at := longQuote().FindStringIndex(text); at == nil {
 				break
 			} else {
 				if quote := text[at[0]:at[1]]; quote == `"""` || quote == "'''" || quote == "`" {
@@ -164,7 +165,7 @@ func (s *Source) lex(lexer chroma.Lexer, name string, last int) (lines []lexedLi
 	}
 	text := source.String()
 	if slices.Contains([]string{".js", ".jsx", ".tsx", ".vue", ".svelte"}, filepath.Ext(name)) {
-		text = apostrophe.ReplaceAllString(text, "")
+		text = apostrophe().ReplaceAllString(text, "")
 	}
 	tokens, err := chroma.Coalesce(lexer).Tokenise(nil, text)
 	if err != nil {

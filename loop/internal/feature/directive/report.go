@@ -3,10 +3,10 @@ package directive
 import (
 	"embed"
 	"fmt"
-	"regexp"
 	"strings"
 
 	"taskwarden/loop/api"
+	"taskwarden/loop/internal/sys/lazy"
 	"taskwarden/loop/internal/sys/phrase"
 	"taskwarden/taskw"
 )
@@ -67,11 +67,11 @@ func rawNote(d api.Directive) string {
 		d.File, d.Line, Marker, excerpt(d))
 }
 
-var noteHead = regexp.MustCompile(`^From a comment at (.+):\d+\n`)
+var noteHead = lazy.Regexp(`^From a comment at (.+):\d+\n`)
 
 // fileOfNote returns the file that a Note is about, or "" for any other text.
 func fileOfNote(note string) string {
-	if match := noteHead.FindStringSubmatch(note); match != nil {
+	if match := noteHead().FindStringSubmatch(note); match != nil {
 		return match[1]
 	}
 	return ""

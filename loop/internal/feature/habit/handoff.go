@@ -5,11 +5,11 @@ import (
 	"errors"
 	"fmt"
 	"os/exec"
-	"regexp"
 	"strings"
 	"time"
 
 	"taskwarden/loop/api"
+	"taskwarden/loop/internal/sys/lazy"
 	"taskwarden/taskw"
 	"taskwarden/taskw/gtd"
 )
@@ -21,13 +21,13 @@ const (
 )
 
 // nextPattern finds next steps that the summary itself names.
-var nextPattern = regexp.MustCompile(`(?is)^(.*?)\bnext(?: steps?)?:(.*)$`)
+var nextPattern = lazy.Regexp(`(?is)^(.*?)\bnext(?: steps?)?:(.*)$`)
 
 func (h *Habits) sleep(ctx context.Context, in api.Handoff) (api.HandoffReceipt, error) {
 	if err := checkText("hand-off", in.Summary+strings.Join(in.Next, "")+strings.Join(in.Blocked, "")); err != nil {
 		return api.HandoffReceipt{}, err
 	}
-	if parts := nextPattern.FindStringSubmatch(in.Summary); parts != nil && len(in.Next) == 0 {
+	if parts := nextPattern().FindStringSubmatch(in.Summary); parts != nil && len(in.Next) == 0 {
 		in.Summary, in.Next = strings.TrimRight(parts[1], " \n,;"), strings.Split(strings.ReplaceAll(parts[2], "\n", ";"), ";")
 	}
 	handoff := api.Handoff{At: h.env.Now(), Summary: gtd.OneLine(in.Summary, taskw.MaxText), Next: points(in.Next), Blocked: points(in.Blocked)}

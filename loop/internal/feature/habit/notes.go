@@ -5,11 +5,11 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 	"time"
 
+	"taskwarden/loop/internal/sys/lazy"
 	"taskwarden/loop/internal/sys/phrase"
 	"taskwarden/taskw/gtd"
 )
@@ -53,16 +53,16 @@ func (h *Habits) noted() ([]gtd.Occurrence, error) {
 }
 
 var (
-	datePattern = regexp.MustCompile(`(\d{4}-\d\d-\d\d)(?:[T ](\d\d:\d\d))?`)
+	datePattern = lazy.Regexp(`(\d{4}-\d\d-\d\d)(?:[T ](\d\d:\d\d))?`)
 	// leadPattern matches what comes before a line's words: marks, a box, a date.
-	leadPattern = regexp.MustCompile(`^(?:[\s#>*+|-]|\d+[.)]\s|\[[ xX]\]|\[?\d{4}-\d\d-\d\d(?:[T ][\d:]+Z?)?\]?:?)*`)
+	leadPattern = lazy.Regexp(`^(?:[\s#>*+|-]|\d+[.)]\s|\[[ xX]\]|\[?\d{4}-\d\d-\d\d(?:[T ][\d:]+Z?)?\]?:?)*`)
 	// A line of one or two words is a title such as "Errors", and tells of none.
-	sentencePattern = regexp.MustCompile(`\S\s+\S+\s+\S|:\W*\w`)
+	sentencePattern = lazy.Regexp(`\S\s+\S+\s+\S|:\W*\w`)
 )
 
 // dateIn returns the first date in a text. One without a time stands for its noon.
 func dateIn(text string, zone *time.Location) (time.Time, bool) {
-	match := datePattern.FindStringSubmatch(text)
+	match := datePattern().FindStringSubmatch(text)
 	if match == nil {
 		return time.Time{}, false
 	}
@@ -83,7 +83,7 @@ func parseNotes(text string, written, oldest time.Time, zone *time.Location) []g
 	mending := false
 	for line := range strings.Lines(strings.ReplaceAll(phrase.Uncoloured(text), "\r", "\n")) {
 		line = gtd.OneLine(line, 2000)
-		lead := leadPattern.FindString(line)
+		lead := leadPattern().FindString(line)
 		words := line[len(lead):]
 		if rest, fix := gtd.CutFix(strings.ReplaceAll(words, "**", "")); rest == "" && fix != "" {
 			if mending {
@@ -92,7 +92,7 @@ func parseNotes(text string, written, oldest time.Time, zone *time.Location) []g
 			continue
 		}
 		at, dated := dateIn(lead, zone)
-		failure, sentence := gtd.LooksLikeFailure(words), sentencePattern.MatchString(words)
+		failure, sentence := gtd.LooksLikeFailure(words), sentencePattern().MatchString(words)
 		if level := len(line) - len(strings.TrimLeft(line, "#")); level > 0 {
 			ofErrors = failure && !sentence
 			if date, ok := dateIn(line, zone); ok {

@@ -7,13 +7,13 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 	"sync"
 	"time"
 
 	"taskwarden/loop/internal/sys/fspath"
+	"taskwarden/loop/internal/sys/lazy"
 	"taskwarden/taskw"
 	"taskwarden/taskw/gtd"
 )
@@ -72,7 +72,7 @@ func (h *Habits) Focus(open ...Focus) error {
 	return errors.Join(err, file.Truncate(int64(n)), file.Close())
 }
 
-var sessionPattern = regexp.MustCompile(`^\s*(?:\[[\d :-]+\] Focus: .*(?:\n(?:Last action|Open loops|Blockers):.*)*)?\s*$`)
+var sessionPattern = lazy.Regexp(`^\s*(?:\[[\d :-]+\] Focus: .*(?:\n(?:Last action|Open loops|Blockers):.*)*)?\s*$`)
 
 // HideSession has git ignore ops/session_state.md. Call it before a workspace copies the
 // ignore rules, so that no agent's file of that name is committed. It starts no program.
@@ -95,7 +95,7 @@ func (h *Habits) hideSessionFile() (string, error) {
 	if err != nil {
 		return "", err
 	}
-	if !sessionPattern.MatchString(text) {
+	if !sessionPattern().MatchString(text) {
 		return "", errors.New("it holds other text")
 	}
 	return path, h.env.Exclude("/" + sessionFile)

@@ -5,11 +5,11 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 
 	"taskwarden/loop/internal/sys/fspath"
+	"taskwarden/loop/internal/sys/lazy"
 	"taskwarden/loop/internal/sys/secret"
 )
 
@@ -24,9 +24,9 @@ func (s *Settings) UserConfig() (text string, paths []string) {
 	}
 	for _, e := range withoutCredentials(s.All) {
 		switch {
-		case pathSetting.MatchString(e.Key):
+		case pathSetting().MatchString(e.Key):
 			named = append(named, e.Value)
-		case commandSetting.MatchString(e.Key):
+		case commandSetting().MatchString(e.Key):
 			named = append(named, commandWords(e.Value)...)
 		}
 	}
@@ -43,14 +43,14 @@ func (s *Settings) UserConfig() (text string, paths []string) {
 
 var (
 	// pathSetting matches the keys whose value is a file or a folder that git reads.
-	pathSetting = regexp.MustCompile(`^(core\.hookspath|init\.templatedir|commit\.template|blame\.ignorerevsfile|mailmap\.file|diff\.orderfile)$`)
+	pathSetting = lazy.Regexp(`^(core\.hookspath|init\.templatedir|commit\.template|blame\.ignorerevsfile|mailmap\.file|diff\.orderfile)$`)
 	// notLent matches the settings that describe the user's own git folder.
-	notLent = regexp.MustCompile(`^(extensions|submodule|lfs|index|maintenance)\.|^remote\..+\.(promisor|partialclonefilter|pushurl|mirror)$` +
+	notLent = lazy.Regexp(`^(extensions|submodule|lfs|index|maintenance)\.|^remote\..+\.(promisor|partialclonefilter|pushurl|mirror)$` +
 		`|^core\.(repositoryformatversion|bare|worktree|hookspath|sparsecheckout|fsmonitor|sharedrepository)`)
 	// neverShown matches the settings that are about logging in, and includes, which are resolved by now.
-	neverShown = regexp.MustCompile(`^(include|includeif|credential|sendemail|imap)\.|^core\.(sshcommand|askpass)$` +
+	neverShown = lazy.Regexp(`^(include|includeif|credential|sendemail|imap)\.|^core\.(sshcommand|askpass)$` +
 		`|^http\.(.+\.)?(extraheader|cookiefile|sslkey|sslcert|proxy.*)$`)
-	userinfo = regexp.MustCompile(`(?i)\b([a-z][a-z0-9+.-]*)://([^/\s]*)@`)
+	userinfo = lazy.Regexp(`(?i)\b([a-z][a-z0-9+.-]*)://([^/\s]*)@`)
 )
 
 // withoutCredentials drops the settings that are credentials, and takes them out of URLs and commands.
@@ -59,8 +59,8 @@ func withoutCredentials(all []Setting) (kept []Setting) {
 		name := e.Key[strings.LastIndexByte(e.Key, '.')+1:]
 		e = Setting{WithoutLogins(e.Key), WithoutLogins(e.Value)}
 		switch {
-		case neverShown.MatchString(e.Key):
-		case commandSetting.MatchString(e.Key):
+		case neverShown().MatchString(e.Key):
+		case commandSetting().MatchString(e.Key):
 			// Without its command, a hook or a filter would no longer have its say.
 			kept = append(kept, Setting{e.Key, secret.Redact(e.Value)})
 		case e.Value == "true", e.Value == "false", !secret.Named(name) && !secret.Shaped(e.Value) && !secret.Shaped(e.Key):
@@ -72,8 +72,8 @@ func withoutCredentials(all []Setting) (kept []Setting) {
 
 // WithoutLogins keeps only ssh's user name. Elsewhere a name alone may be a token.
 func WithoutLogins(text string) string {
-	return userinfo.ReplaceAllStringFunc(text, func(start string) string {
-		m := userinfo.FindStringSubmatch(start)
+	return userinfo().ReplaceAllStringFunc(text, func(start string) string {
+		m := userinfo().FindStringSubmatch(start)
 		if strings.Contains(m[1], "ssh") && !strings.Contains(m[2], ":") {
 			return start
 		}
@@ -85,12 +85,12 @@ func WithoutLogins(text string) string {
 // credentials, unable to push or to sign, and with the overrides in place of the user's values.
 func (s *Settings) ForClone(overrides ...Setting) []Setting {
 	// An includeIf that holds in the checkout may not hold at the workspace's own path.
-	all := slices.DeleteFunc(withoutCredentials(slices.Concat(s.included, s.local)), func(e Setting) bool { return notLent.MatchString(e.Key) })
+	all := slices.DeleteFunc(withoutCredentials(slices.Concat(s.included, s.local)), func(e Setting) bool { return notLent().MatchString(e.Key) })
 	names := s.FilterNames()
 	for _, e := range s.local {
 		// A filter may keep its key here, and the agent has the files that it opens in any case.
 		section, _, _ := strings.Cut(e.Key, ".")
-		if slices.Contains(names, section) && strings.Count(e.Key, ".") == 1 && !neverShown.MatchString(e.Key) && !notLent.MatchString(e.Key) && !slices.Contains(all, e) {
+		if slices.Contains(names, section) && strings.Count(e.Key, ".") == 1 && !neverShown().MatchString(e.Key) && !notLent().MatchString(e.Key) && !slices.Contains(all, e) {
 			all = append(all, e)
 		}
 	}

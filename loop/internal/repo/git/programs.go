@@ -2,9 +2,10 @@ package git
 
 import (
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
+
+	"taskwarden/loop/internal/sys/lazy"
 )
 
 // The user's git settings name programs, which our own git starts with no
@@ -31,8 +32,8 @@ func (s *Settings) WithoutHooks(g Command) Command {
 }
 
 var (
-	filterSetting = regexp.MustCompile(`^filter\.(.+)\.(clean|smudge|process)$`)
-	lfsCommand    = regexp.MustCompile(`^(\S*/)?git[- ]lfs [-\w %]*$`)
+	filterSetting = lazy.Regexp(`^filter\.(.+)\.(clean|smudge|process)$`)
+	lfsCommand    = lazy.Regexp(`^(\S*/)?git[- ]lfs [-\w %]*$`)
 )
 
 // WithUsersFilters is for content that is not the checkout's. git would start a
@@ -40,13 +41,13 @@ var (
 // the agent's. These start in the user's checkout.
 func (s *Settings) WithUsersFilters(g Command) Command {
 	for key, command := range s.Values {
-		m := filterSetting.FindStringSubmatch(key)
+		m := filterSetting().FindStringSubmatch(key)
 		if m == nil || command == "" {
 			continue
 		}
 		move := `cd "$TASKWARDEN_CHECKOUT"`
 		switch {
-		case lfsCommand.MatchString(command) && !strings.HasPrefix(command, "."):
+		case lfsCommand().MatchString(command) && !strings.HasPrefix(command, "."):
 			// LFS takes the size of any file of that name for the content's, and cuts the content short.
 			move = `mkdir -p "$TASKWARDEN_EMPTY" && cd "$TASKWARDEN_EMPTY"`
 		case m[2] == "clean" && strings.Contains(command, "%f"):
@@ -67,12 +68,12 @@ if cmp -s "$work/unread" "$copy"/%f; then ( AS_COPIED
 ) <"$work/unread"; else cat "$work/out"; exit "$(cat "$work/status")"; fi`
 
 // commandSetting matches the keys whose value is a command that git runs unasked.
-var commandSetting = regexp.MustCompile(`^(filter\..+\.(clean|smudge|process)|merge\..+\.driver|diff\..+\.(textconv|command)|hook\..+\.command` +
+var commandSetting = lazy.Regexp(`^(filter\..+\.(clean|smudge|process)|merge\..+\.driver|diff\..+\.(textconv|command)|hook\..+\.command` +
 	`|diff\.external|core\.(fsmonitor|pager|editor)|pager\..+|gpg\.(.+\.)?program|lfs\.(customtransfer\..+\.path|extension\..+\.(clean|smudge)))$`)
 
 var (
-	commandWord = regexp.MustCompile(`[^\s"';|&<>()=` + "`" + `]+`)
-	quotedWord  = regexp.MustCompile(`"[^"]* [^"]*"|'[^']* [^']*'`)
+	commandWord = lazy.Regexp(`[^\s"';|&<>()=` + "`" + `]+`)
+	quotedWord  = lazy.Regexp(`"[^"]* [^"]*"|'[^']* [^']*'`)
 	knownPlaces = strings.NewReplacer("${HOME}", "~", "$HOME", "~", "$(git rev-parse --show-toplevel)", ".", "`git rev-parse --show-toplevel`", ".",
 		"${PWD}", ".", "$PWD", ".", "$(pwd)", ".")
 )
@@ -80,8 +81,8 @@ var (
 // commandWords returns the words of a shell command that may be paths.
 func commandWords(command string) []string {
 	command = knownPlaces.Replace(command)
-	words := commandWord.FindAllString(strings.ReplaceAll(command, `"/`, `/`), -1)
-	for _, quoted := range quotedWord.FindAllString(command, -1) {
+	words := commandWord().FindAllString(strings.ReplaceAll(command, `"/`, `/`), -1)
+	for _, quoted := range quotedWord().FindAllString(command, -1) {
 		words = append(words, quoted[1:len(quoted)-1])
 	}
 	return words
@@ -94,7 +95,7 @@ var gitsOwn = []string{"objects", "refs", "reftable", "logs", "info", "hooks", "
 // filter keeps its state under one of those, in the git folder or the repository's settings.
 func (s *Settings) FilterNames() (names []string) {
 	for key, command := range s.Values {
-		if m := filterSetting.FindStringSubmatch(key); m != nil {
+		if m := filterSetting().FindStringSubmatch(key); m != nil {
 			names = append(names, m[1], "git-"+m[1])
 			for _, word := range commandWords(command) {
 				names = append(names, filepath.Base(word))

@@ -4,7 +4,6 @@ import (
 	"context"
 	"path"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -14,6 +13,7 @@ import (
 	"taskwarden/loop/internal/repo/git"
 	"taskwarden/loop/internal/sys/fileio"
 	"taskwarden/loop/internal/sys/fspath"
+	"taskwarden/loop/internal/sys/lazy"
 	"taskwarden/loop/internal/sys/secret"
 )
 
@@ -37,8 +37,8 @@ func untracked(ctx context.Context, r *repo.Repo, s *git.Settings, secrets []str
 var (
 	// dataKinds are the endings of files that hold values. With any other, a name
 	// such as login.tsx is a source file's.
-	dataKinds  = regexp.MustCompile(`(?i)^(|\.(json|ya?ml|toml|ini|cfg|conf|properties|xml|txt|csv|pem|tfvars|sh|bak|old|local))$`)
-	privateKey = regexp.MustCompile(`\A\s*(-----BEGIN [A-Z ]*PRIVATE KEY|PuTTY-User-Key-File)|"private_key"\s*:\s*"-----BEGIN|(?m)^AGE-SECRET-KEY-`)
+	dataKinds  = lazy.Regexp(`(?i)^(|\.(json|ya?ml|toml|ini|cfg|conf|properties|xml|txt|csv|pem|tfvars|sh|bak|old|local))$`)
+	privateKey = lazy.Regexp(`\A\s*(-----BEGIN [A-Z ]*PRIVATE KEY|PuTTY-User-Key-File)|"private_key"\s*:\s*"-----BEGIN|(?m)^AGE-SECRET-KEY-`)
 )
 
 // isSecret judges an untracked file by the user's patterns, its name and its content.
@@ -56,10 +56,10 @@ func isSecret(r *repo.Repo, file string, patterns []string) bool {
 	if named && (name[0] == '.' || kind != "" && secret.Named(kind)) || name == ".envrc" {
 		return true
 	}
-	if !fspath.IsRegular(full) || !dataKinds.MatchString(kind) && kind != name {
+	if !fspath.IsRegular(full) || !dataKinds().MatchString(kind) && kind != name {
 		return false
 	}
-	return privateKey.Match(fileio.ReadStart(full, 4096)) || (named || name[0] == '.') && len(secret.Values(nil, full)) > 0
+	return privateKey().Match(fileio.ReadStart(full, 4096)) || (named || name[0] == '.') && len(secret.Values(nil, full)) > 0
 }
 
 // covers reports whether a pattern, from the top folder unless it is absolute, matches file or a folder above it.
