@@ -231,6 +231,8 @@ func TestInitAndDoctor(t *testing.T) {
 	same(t, "commits", strings.Join(p.landed(), " "), id)
 	p.write(filepath.Join(p.home, ".config/taskwarden/config.toml"), "")
 	mentions(t, p.tw(1, "doctor").stdout, "no agent was found", "claude is not installed (install it with")
+	p.write(filepath.Join(p.home, ".gitconfig"), "[user]\nuseConfigOnly = true\n")
+	mentions(t, p.tw(0, "init").stderr, "no run can start yet", "git config --global user.name")
 }
 
 func TestDemoPrintsCommandsThatFinishIt(t *testing.T) {

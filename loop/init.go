@@ -78,7 +78,9 @@ func Init(ctx context.Context, dir, queue string, guide Guide) (Setup, error) {
 	if p.Settings, err = home.Load(ctx); err != nil {
 		return setup, err
 	}
-	if ready && settings.Detected && setup.Checks != nil && slices.Contains(setup.Created, config.SharedFile) {
+	if err := home.Repo.Ready(ctx); err != nil {
+		guide.Say("warning: no run can start yet: " + err.Error())
+	} else if ready && settings.Detected && setup.Checks != nil && slices.Contains(setup.Created, config.SharedFile) {
 		formatters, err := adoptFormatters(ctx, p)
 		if setup.Checks = append(setup.Checks, formatters...); err != nil {
 			guide.Say("warning: no formatter was tried: " + err.Error())

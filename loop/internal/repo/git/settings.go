@@ -17,7 +17,7 @@ import (
 )
 
 // ErrNoIdentity says that no commit can be made in the user's name.
-var ErrNoIdentity = errors.New("git does not know who you are; set user.name and user.email with git config")
+var ErrNoIdentity = errors.New("git does not know who you are; run `git config --global user.name NAME`, and the same for user.email")
 
 // Settings is the user's git configuration. A new value replaces it whenever a
 // file changes that bears on commits or on what is staged.
