@@ -57,6 +57,7 @@ const manifestPath = "docs/planning/tasks/manifest.json"
 // bareProject returns a project without a queue.
 func bareProject(tb testing.TB) *project {
 	tb.Helper()
+	need.Namespaces(tb)
 	root, err := os.MkdirTemp("", "tw-")
 	must(tb, err)
 	p := &project{tb: tb, root: root, dir: filepath.Join(root, "shop"), home: filepath.Join(root, "home"), notes: filepath.Join(root, "notes")}

@@ -109,6 +109,16 @@ lint() {
   GOFLAGS="${GOFLAGS:-} -race" golangci-lint run ./...
 }
 
+# run_tests is go test with the race detector. It prints each package's result as it comes, then what has failed.
+run_tests() {
+  local status=0
+  go test -race -vet=off -json "$@" | tee "$results/last" |
+    jq -j --unbuffered 'select(.Test == null) | .Output // empty | select(test("^(PASS\n|[?] )") | not)' || status=$?
+  jq -js -f e2e/failures.jq "$results/last"
+  cat "$results/last" >>"$results/all"
+  return "$status"
+}
+
 case ${1:-all} in
 install) install bpftrace:bpftrace perf:linux-perf ;;
 agents) install_agents ;;
@@ -120,15 +130,17 @@ all)
   install
   lint
   step tests
+  results=$(mktemp -d)
+  trap 'rm -rf "$results"' EXIT
   # Scenarios mostly wait for the programs that they start, so more run than there are cores.
-  go test -race -vet=off -p $(($(nproc) + 1)) -parallel $(($(nproc) + 1)) -timeout 20m ./...
+  run_tests -p $(($(nproc) + 1)) -parallel $(($(nproc) + 1)) -timeout 20m ./...
   if have newest-git; then
     step "the repository's tests on $(newest-git --version)"
-    PATH=$tools/git/bin:$PATH go test -race -vet=off -count=1 ./loop/internal/repo
-    PATH=$tools/git/bin:$PATH go test -race -vet=off -count=1 -run 'Hook|CycleCommits' ./loop/internal/repo/workspace
+    PATH=$tools/git/bin:$PATH run_tests -count=1 ./loop/internal/repo
+    PATH=$tools/git/bin:$PATH run_tests -count=1 -run 'Hook|CycleCommits' ./loop/internal/repo/workspace
   fi
-  step passed
-  echo "The slowest tests are left to just soak, kernels, cheats, forges, acp and ship."
+  step "passed; these were skipped"
+  jq -rs -f e2e/skips.jq "$results/all"
   ;;
 *) echo "usage: e2e/run.sh [install|agents|lint]" >&2 && exit 2 ;;
 esac

@@ -2,7 +2,6 @@ package model
 
 import (
 	"flag"
-	"fmt"
 	"net"
 	"os"
 	"os/exec"
@@ -22,13 +21,13 @@ import (
 // descendants. A subtest is another goroutine, and stays outside.
 func Isolate(tb testing.TB) {
 	tb.Helper()
-	need.Time(tb)
 	runtime.LockOSThread() // Never unlocked, so that the thread ends with the test.
 	if os.Getenv(aloneVariable) != "" {
 		return
 	}
+	need.Root(tb)
 	if err := unix.Unshare(unix.CLONE_NEWNET); err != nil {
-		need.Missing(tb, fmt.Sprintf("root, for a network namespace (%v)", err))
+		tb.Fatalf("make a network namespace: %v", err)
 	}
 	if err := raiseLoopback(); err != nil {
 		tb.Fatalf("bring up the namespace's loopback: %v", err)

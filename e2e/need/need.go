@@ -9,6 +9,8 @@ import (
 	"path/filepath"
 	"runtime/debug"
 	"slices"
+	"sync"
+	"syscall"
 	"testing"
 	"time"
 )
@@ -24,11 +26,16 @@ func Time(tb testing.TB) {
 // Missing skips the test for want of what, or fails it when CI is set.
 func Missing(tb testing.TB, what string) {
 	tb.Helper()
+	lacks(tb, "needs "+what+"; e2e/run.sh installs what the tests need")
+}
+
+func lacks(tb testing.TB, why string) {
+	tb.Helper()
 	Time(tb)
 	if os.Getenv("CI") != "" {
-		tb.Fatalf("needs %s; e2e/run.sh installs what the tests need", what)
+		tb.Fatal(why)
 	}
-	tb.Skipf("needs %s; e2e/run.sh installs what the tests need", what)
+	tb.Skip(why)
 }
 
 // Program returns the path of a program in Tools or on PATH. It is not for
@@ -45,13 +52,36 @@ func Program(tb testing.TB, name string) string {
 	return ""
 }
 
-// Root ends the test unless it runs as root.
+// Root ends the test unless it runs as root, with the privileges that a container takes away.
 func Root(tb testing.TB) {
 	tb.Helper()
 	Time(tb)
-	if os.Geteuid() != 0 {
-		Missing(tb, "root")
+	if os.Geteuid() != 0 || !startsWith(&syscall.SysProcAttr{Cloneflags: syscall.CLONE_NEWNS}) {
+		lacks(tb, "needs root, outside an unprivileged container")
 	}
+}
+
+// Namespaces ends the test where the sandbox cannot be made, as in most containers.
+func Namespaces(tb testing.TB) {
+	tb.Helper()
+	Time(tb)
+	if !hasNamespaces() {
+		lacks(tb, "needs user namespaces, for the sandbox")
+	}
+}
+
+var hasNamespaces = sync.OnceValue(func() bool {
+	return startsWith(&syscall.SysProcAttr{
+		Cloneflags:   syscall.CLONE_NEWUSER,
+		Unshareflags: syscall.CLONE_NEWNS,
+		UidMappings:  []syscall.SysProcIDMap{{HostID: os.Geteuid(), Size: 1}},
+	})
+})
+
+func startsWith(attributes *syscall.SysProcAttr) bool {
+	cmd := exec.Command("/bin/true")
+	cmd.SysProcAttr = attributes
+	return cmd.Run() == nil
 }
 
 // Guest skips the test, in CI too, unless `just kernels` runs it in a machine of its own.

@@ -12,6 +12,7 @@ import (
 	"testing"
 	"time"
 
+	"taskwarden/e2e/need"
 	"taskwarden/loop/api"
 	"taskwarden/loop/internal/agent"
 	"taskwarden/loop/internal/sys/bug"
@@ -201,6 +202,7 @@ func BenchmarkTargetGigabyteOfOutput(b *testing.B) {
 
 // A CLI may print its login sooner than the sandbox would next look at it.
 func TestALoginIsMaskedFromTheMomentOfItsRenewal(t *testing.T) {
+	need.Namespaces(t)
 	const login, token = `{"claudeAiOauth":{"accessToken":"%s"}}`, "dummy-r3N3w3d-7oK3n-0f-4-L0g1n"
 	r := newRig(t)
 	r.inView = true

@@ -60,6 +60,7 @@ func newRig(tb testing.TB) *rig {
 	} {
 		r.write(name, kept)
 	}
+	need.Namespaces(tb)
 	if err := sandbox.Probe(r.project.State); err != nil {
 		need.Missing(tb, "a machine that allows the private view: "+err.Error())
 	}

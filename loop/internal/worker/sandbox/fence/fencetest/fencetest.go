@@ -64,6 +64,7 @@ func Main(m *testing.M) {
 // Need ends a test unless it has its own network and the programs.
 func Need(tb testing.TB, programs ...string) {
 	tb.Helper()
+	need.Namespaces(tb)
 	if refusal != nil {
 		need.Missing(tb, fmt.Sprintf("user namespaces and ip (%v)", refusal))
 	}
