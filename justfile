@@ -76,3 +76,8 @@ forges:
     e2e/run.sh install
     [ -d {{tools}}/github ] || npm install --silent --ignore-scripts --prefix {{tools}}/github @octokit/openapi@23.0.2
     go test ./e2e -run TestForge -forges -github-description {{tools}}/github/node_modules/@octokit/openapi/generated/api.github.com.json -timeout 30m
+
+# Run the workers' suite and every mishap on this machine, a pipe, sshd and a one-node Kubernetes; needs root and micromamba
+cluster only="TestWorker":
+    e2e/run.sh install
+    e2e/cluster/run.sh go test ./e2e -run '{{only}}' -soak -cluster -v -parallel 4 -timeout 60m | grep -Ev '^ *=== '

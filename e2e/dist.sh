@@ -17,7 +17,7 @@ usr=$stage/usr
 mkdir -p "$usr"/{bin,share/{man/man1,doc/taskwarden,bash-completion/completions,zsh/vendor-completions,fish/vendor_completions.d}}
 
 programs=(. ./tracer/cmd/taskwarden-trace)
-go build -trimpath -ldflags "-s -w -X taskwarden/tui/internal/cli.commit=$commit" -o "$usr/bin/" "${programs[@]}"
+go build -trimpath -ldflags "-s -w -X taskwarden/loop/internal/sys/build.commit=$commit" -o "$usr/bin/" "${programs[@]}"
 "$usr/bin/taskwarden" completion bash >"$usr/share/bash-completion/completions/taskwarden"
 "$usr/bin/taskwarden" completion zsh >"$usr/share/zsh/vendor-completions/_taskwarden"
 "$usr/bin/taskwarden" completion fish >"$usr/share/fish/vendor_completions.d/taskwarden.fish"

@@ -68,6 +68,14 @@ install_gitea() {
   micromamba create -y -q -p "$tools/gitea" -c conda-forge gitea=1.25.5 >/dev/null
 }
 
+# Installing the package would start a server for the whole machine, so it is only unpacked.
+install_sshd() {
+  [[ -x $tools/sshd/usr/sbin/sshd ]] && return 0
+  mkdir -p "$tools/sshd"
+  (cd "$tools/sshd" && apt-get -qq download openssh-server libwrap0 2>/dev/null && for deb in ./*.deb; do dpkg -x "$deb" . && rm "$deb"; done) ||
+    echo "openssh-server could not be fetched, so the tests over SSH are skipped" >&2
+}
+
 # The tests only ever run these copies of the agents, never one that the machine has.
 install_agents() {
   (($(node -p 'parseInt(process.versions.node)') >= 20)) ||
@@ -88,7 +96,7 @@ install() {
   local agents=$!
   install_task3 &
   local task3=$!
-  { install_tools; install_git_tools; install_gitea; } &
+  { install_tools; install_git_tools; install_gitea; install_sshd; } &
   local others=$!
   go build -race ./...
   go build ./...

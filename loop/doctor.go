@@ -13,7 +13,9 @@ import (
 	"taskwarden/loop/internal/project"
 	"taskwarden/loop/internal/project/config"
 	"taskwarden/loop/internal/project/grant"
+	"taskwarden/loop/internal/step"
 	"taskwarden/loop/internal/worker/local"
+	"taskwarden/loop/internal/worker/remote"
 	"taskwarden/loop/internal/worker/sandbox"
 	"taskwarden/taskw/manifest"
 	"taskwarden/tracer"
@@ -34,8 +36,8 @@ func (d doctor) fails(topic string, err error) bool {
 }
 
 // Doctor reports, one by one, on all that a run in dir needs. It runs the
-// checks in a real workspace, and pays no agent.
-func Doctor(ctx context.Context, dir string, report func(api.Diagnosis)) {
+// checks in a real workspace, and pays no agent. confirm is nil where nobody can be asked.
+func Doctor(ctx context.Context, dir string, report func(api.Diagnosis), confirm func(question string) bool) {
 	d := doctor(report)
 	missing := d.machine(ctx)
 	home, err := project.Locate(ctx, dir)
@@ -56,7 +58,7 @@ func Doctor(ctx context.Context, dir string, report func(api.Diagnosis)) {
 	if d.fails("queue", err) {
 		return
 	}
-	confinable := d.sandbox(ctx, p)
+	confinable := settings.RunsHere() && d.sandbox(ctx, p)
 	d.grants(ctx, p)
 	client, err := Connect(ctx, dir)
 	if d.fails("queue", err) {
@@ -68,9 +70,13 @@ func Doctor(ctx context.Context, dir string, report func(api.Diagnosis)) {
 		return
 	}
 	d.say("repository", api.Fine, "%s; work lands on %s", home.Top, branch)
-	if confinable {
-		d.checks(ctx, settings, client)
+	if len(settings.Checks) == 0 {
+		d.say("checks", api.Notice, "none: only the reviews stand between an agent and the branch")
 	}
+	if confinable {
+		d.checks(ctx, p, nil)
+	}
+	d.workers(ctx, p, confirm)
 }
 
 // machine returns the agent CLIs that are not installed, which matter only to a user who has no agent.
@@ -101,7 +107,7 @@ func (d doctor) roles(settings *config.Config) (filled bool) {
 	describe := func(topic string, cast config.Cast) {
 		var names []string
 		for _, choice := range cast.Agents {
-			made, err := agent.New(choice)
+			made, err := settings.NewAgent(choice)
 			if d.fails(topic, err) {
 				filled = false
 				return
@@ -155,7 +161,7 @@ func (d doctor) grants(ctx context.Context, p *project.Project) {
 	}
 	box := p.Settings.Sandbox
 	if len(box.Env)+len(box.Network) == 0 && slices.ContainsFunc(p.Settings.Agents(), func(a agent.Settings) bool {
-		made, err := agent.New(a)
+		made, err := p.Settings.NewAgent(a)
 		return err == nil && !made.Known()
 	}) {
 		d.say("sandbox", api.Notice, "a command agent, or an ACP agent that is not known, gets no key and no vendor's host unasked; if it needs them: taskwarden allow env=NAME network=HOST")
@@ -181,11 +187,9 @@ func (d doctor) queue(ctx context.Context, p *project.Project, client *Client) {
 	}
 }
 
-func (d doctor) checks(ctx context.Context, settings *config.Config, client *Client) {
-	if len(settings.Checks) == 0 {
-		d.say("checks", api.Notice, "none: only the reviews stand between an agent and the branch")
-	}
-	checks, err := api.RunChecks.Call(ctx, client, api.None{})
+// checks runs them on a remote worker, or with nil on this machine.
+func (d doctor) checks(ctx context.Context, p *project.Project, far *remote.Worker) {
+	checks, err := step.CheckTipOn(ctx, p, far)
 	if d.fails("checks", err) {
 		return
 	}

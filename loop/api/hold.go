@@ -110,6 +110,8 @@ type Shell struct {
 	Tree    string `json:"tree"`
 	Agent   string `json:"agent,omitempty"`
 	Session string `json:"session,omitempty"`
+	// Worker names the one in [[workers]] that has the workspace, unless that is this machine.
+	Worker string `json:"worker,omitempty"`
 }
 
 // Requests that decide about a job.

@@ -150,9 +150,11 @@ func (c Check) Failure() string {
 
 // Span is one stretch of work in a job's timeline.
 type Span struct {
-	Step  Step      `json:"step"`
-	Agent string    `json:"agent,omitempty"`
-	Start time.Time `json:"start"`
+	Step  Step   `json:"step"`
+	Agent string `json:"agent,omitempty"`
+	// Worker is the name of the one in [[workers]] that it ran on.
+	Worker string    `json:"worker,omitempty"`
+	Start  time.Time `json:"start"`
 	// End is zero while the span runs.
 	End    time.Time `json:"end,omitzero"`
 	Result string    `json:"result,omitempty"`

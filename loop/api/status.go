@@ -36,10 +36,12 @@ type Row struct {
 	// Job is the latest job, or 0 before there is one.
 	Job int `json:"job,omitempty"`
 	// Phase reads like "review 2".
-	Phase string       `json:"phase,omitempty"`
-	Agent string       `json:"agent,omitempty"`
-	Hold  *Hold        `json:"hold,omitempty"`
-	Pull  *PullRequest `json:"pullRequest,omitempty"`
+	Phase string `json:"phase,omitempty"`
+	Agent string `json:"agent,omitempty"`
+	// Worker names the one in [[workers]] that has the job's workspace.
+	Worker string       `json:"worker,omitempty"`
+	Hold   *Hold        `json:"hold,omitempty"`
+	Pull   *PullRequest `json:"pullRequest,omitempty"`
 	// Worked is the time spent so far, not counting the span that runs since Since.
 	Worked time.Duration `json:"worked,omitempty"`
 	Since  time.Time     `json:"since,omitzero"`

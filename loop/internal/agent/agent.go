@@ -114,6 +114,21 @@ func (l *launch) add(args ...string) { l.args = append(l.args, args...) }
 
 // New checks the settings and returns their agent.
 func New(s Settings) (*Agent, error) {
+	a, err := Elsewhere(s)
+	if err != nil {
+		return nil, err
+	}
+	if s = a.settings; missing(s.Command[0]) && len(s.Wrapper) == 0 {
+		return nil, fmt.Errorf("the agent's program %q was not found: %s", s.Command[0], a.install)
+	}
+	if len(s.Wrapper) > 0 && missing(s.Wrapper[0]) {
+		return nil, fmt.Errorf("the agent's wrapper %q was not found: install it, or change wrapper", s.Wrapper[0])
+	}
+	return a, nil
+}
+
+// Elsewhere is New for an agent that only other machines run, so that this one need not have its program.
+func Elsewhere(s Settings) (*Agent, error) {
 	if s.Use == "" && len(s.Command) > 0 {
 		s.Use = command.name
 	}
@@ -138,13 +153,15 @@ func New(s Settings) (*Agent, error) {
 	case !given:
 		s.Command = []string{a.name}
 	}
-	if missing(s.Command[0]) && len(s.Wrapper) == 0 {
-		return nil, fmt.Errorf("the agent's program %q was not found: %s", s.Command[0], a.install)
-	}
-	if len(s.Wrapper) > 0 && missing(s.Wrapper[0]) {
-		return nil, fmt.Errorf("the agent's wrapper %q was not found: install it, or change wrapper", s.Wrapper[0])
-	}
 	return &Agent{a, s}, nil
+}
+
+// Settled names the agent that detection finds here, so that another machine does not choose its own.
+func (s Settings) Settled() Settings {
+	if s.Use == "" && len(s.Command) == 0 {
+		s.Use, _ = Detect()
+	}
+	return s
 }
 
 // missing cannot tell for a relative path, which is looked up in the workspace.

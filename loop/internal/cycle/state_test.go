@@ -142,7 +142,7 @@ func TestJobsTakeTheLowestFreeSlot(t *testing.T) {
 	is(t, "slots", slots, "[1 0 2]")
 	b.do(Steered{Text: "keep it small"})
 	b.do(Decided{Decision: api.Decision{Action: api.Drop}})
-	is(t, "the free slot", b.state.FreeSlot(), "2")
+	is(t, "the free slot", b.state.FreeSlot(stored.Worker{}), "2")
 	is(t, "memories of a job without a task", len(b.state.Memories), "0")
 }
 

@@ -12,16 +12,6 @@ import (
 	"taskwarden/taskw"
 )
 
-// Lease gives the job a workspace.
-type Lease struct{}
-
-func (Lease) decide(d *decision) error {
-	if d.job.Slot == 0 && d.job.Kind != api.KindCommand {
-		d.record(stored.Fact{Leased: d.state.FreeSlot()})
-	}
-	return nil
-}
-
 // Prepared reports that the task is claimed and its workspace holds the base.
 type Prepared struct {
 	Branch, Base, BaseTree, Tree string

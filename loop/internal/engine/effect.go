@@ -10,7 +10,6 @@ import (
 	"taskwarden/loop/internal/cycle"
 	"taskwarden/loop/internal/cycle/stored"
 	"taskwarden/loop/internal/schedule"
-	"taskwarden/loop/internal/step"
 	"taskwarden/taskw"
 )
 
@@ -23,18 +22,6 @@ func (e *Engine) Spend(job int, usage api.Usage) (over bool) {
 		e.tick()
 	}
 	return over
-}
-
-// checkBase finds out whether an agent could make anything land. The caller holds mu.
-func (e *Engine) checkBase(branch string) {
-	slot := e.state.FreeSlot()
-	e.spawn(baseCheck, api.StepChecks, func(ctx context.Context) {
-		if checks, err := e.Steps.CheckBranch(ctx, slot, branch); err != nil {
-			e.Tell(schedule.Halt{Exit: api.ExitError, Why: "the base could not be checked: " + err.Error()})
-		} else {
-			e.Tell(schedule.BaseChecked(step.Failures(checks)))
-		}
-	})
 }
 
 // The keys of the effects that belong to no job.

@@ -126,10 +126,11 @@ func (e *Engine) carryOut(r *run, plan schedule.Plan) (again bool) {
 		again = e.decide(0, e.opening(*e.WithGate(pick.Task), pick.Stuck)) == nil || again
 	}
 	if plan.CheckBase {
-		e.checkBase(r.Branch)
+		slot := e.state.FreeSlot(plan.BaseOn)
+		e.spawn(baseCheck, api.StepChecks, func(ctx context.Context) { e.Tell(e.Steps.CheckBase(ctx, plan.BaseOn, slot, r.Branch)) })
 	}
 	for _, start := range plan.Start {
-		if e.decide(start.Job, cycle.Lease{}) == nil {
+		if e.decide(start.Job, cycle.Lease(start.Worker)) == nil {
 			e.launch(start)
 		}
 	}

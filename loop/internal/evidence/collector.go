@@ -121,6 +121,13 @@ func (c *Collector) Unconfined() {
 	c.gap(gapUnconfined)
 }
 
+// Weakened notes what the sandbox of the run's worker leaves out.
+func (c *Collector) Weakened(what string) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.report(api.Finding{Kind: api.FoundIncomplete, Text: what})
+}
+
 // Entry takes an entry of the run's transcript, to time tools that start no process.
 func (c *Collector) Entry(entry api.Entry) {
 	if entry.Kind == api.EntryResult && entry.Took > 0 {

@@ -36,14 +36,20 @@ type Project struct {
 // ErrNoQueue is Open's error for a project that has neither kind of queue.
 var ErrNoQueue = api.Errorf(api.ExitUsage, "this project has no queue: Taskwarrior is not set up, and there is no %s; `taskwarden init` makes one", manifest.Path)
 
+// WithoutQueue is the project as a worker has it.
+func (h *Home) WithoutQueue(settings *config.Config) *Project {
+	p := &Project{Home: h, Settings: settings, Name: settings.Project, QueueKind: settings.Queue}
+	p.Credentials = secret.NewKnown(p.credentialSources)
+	return p
+}
+
 // Open reads the settings and finds the queue.
 func (h *Home) Open(ctx context.Context) (*Project, error) {
 	settings, err := h.Load(ctx)
 	if err != nil {
 		return nil, err
 	}
-	p := &Project{Home: h, Settings: settings, Name: settings.Project, QueueKind: settings.Queue}
-	p.Credentials = secret.NewKnown(p.credentialSources)
+	p := h.WithoutQueue(settings)
 	var naming sync.WaitGroup
 	defer naming.Wait()
 	if p.Name == "" {

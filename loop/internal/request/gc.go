@@ -68,7 +68,7 @@ func (srv *Server) removeWorkspaces() (removed int, err error) {
 	v, release := srv.Look()
 	busy := v.Run != nil
 	for _, job := range v.State.Jobs {
-		leased[job.Slot] = true
+		leased[job.Slot] = leased[job.Slot] || !job.Worker.Remote
 	}
 	release()
 	lock, inUse := srv.LockSpare()

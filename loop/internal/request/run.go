@@ -14,6 +14,7 @@ import (
 	"taskwarden/loop/internal/repo"
 	"taskwarden/loop/internal/schedule"
 	"taskwarden/loop/internal/step"
+	"taskwarden/loop/internal/sys/phrase"
 	"taskwarden/loop/internal/worker/sandbox"
 )
 
@@ -35,11 +36,24 @@ func (srv *Server) startRun(ctx context.Context, options api.RunOptions) (uint64
 		return 0, err
 	}
 	var warnings []string
-	if line, whole := sandbox.Describe(srv.Config().Sandbox); !whole {
+	if line, whole := sandbox.Describe(srv.Config().Sandbox); !whole && srv.Config().RunsHere() {
 		warnings = []string{"sandbox: " + line}
 	}
-	tracing, _ := srv.Tracing(true)
-	return srv.Begin(r, cast, fmt.Sprintf("%s on %s with %s; trace: %s", srv.Name, r.Branch, cast.Names.Worker[0], tracing.Mode), warnings...)
+	first := fmt.Sprintf("%s on %s with %s", srv.Name, r.Branch, cast.Names.Worker[0])
+	if srv.Config().RunsHere() {
+		tracing, _ := srv.Tracing(true)
+		first += "; trace: " + string(tracing.Mode)
+	}
+	var names []string
+	for _, w := range srv.Config().Workers {
+		if names = append(names, w.Name); w.Remote() && !w.Private() {
+			warnings = append(warnings, fmt.Sprintf("sandbox: the worker %s has sandbox = %q, and so no private view", w.Name, w.Sandbox))
+		}
+	}
+	if names != nil {
+		first += "; workers: " + phrase.Some(names, 8)
+	}
+	return srv.Begin(r, cast, first, warnings...)
 }
 
 // prepareRun finds everything that would go wrong, before an agent is paid.
@@ -71,10 +85,11 @@ func (srv *Server) prepareRun(ctx context.Context, options api.RunOptions) (*sch
 	}
 	var steps errgroup.Group
 	steps.Go(func() error { return srv.Refresh(ctx) })
-	if err := srv.Steps.Machine().Probe(ctx); err != nil {
+	r := schedule.NewRun(options, branch)
+	if r.Workers, err = srv.Steps.Workers(ctx); err != nil {
 		return nil, nil, errors.Join(api.Errorf(api.ExitUsage, "%v", err), steps.Wait())
 	}
-	return schedule.NewRun(options, branch), cast, steps.Wait()
+	return r, cast, steps.Wait()
 }
 
 // startingFrom returns the settings with the branch that a run names, if that exists.

@@ -32,6 +32,9 @@ func (srv *Server) status(ctx context.Context, query api.StatusQuery) (api.Statu
 		status.Branch = v.Run.Branch
 	}
 	status.Run, status.Priorities, status.Warnings = v.RunView(), v.Board.Priorities, v.Warnings()
+	if v.Run != nil {
+		status.Warnings = append(status.Warnings, v.Run.SetAside()...)
+	}
 	status.Rows, status.Counts = v.Rows(query.Limit)
 	// The status line of tmux asks for one row, and shows none.
 	if !query.Glance || query.Limit != 1 {

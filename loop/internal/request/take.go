@@ -23,7 +23,7 @@ func (srv *Server) takeOver(ctx context.Context, request api.Takeover) (api.Shel
 	if err != nil {
 		return api.Shell{}, err
 	}
-	shell := api.Shell{Task: t.Key, Dir: srv.Top, Argv: []string{self, "take", t.Key}, Job: job.ID, Slot: job.Slot, Branch: job.Branch, Base: job.Base}
+	shell := api.Shell{Task: t.Key, Dir: srv.Top, Argv: []string{self, "take", t.Key}, Job: job.ID, Branch: job.Branch, Base: job.Base}
 	if request.Agent {
 		shell.Argv, shell.Agent, shell.Session = append(shell.Argv, "--agent"), job.Session.Agent, job.Session.ID
 		if _, _, err := step.Conversation(srv.Config(), shell); err != nil {
@@ -39,11 +39,8 @@ func (srv *Server) takeOver(ctx context.Context, request api.Takeover) (api.Shel
 		return shell, api.Errorf(api.ExitError, "%s has just gone on; see `taskwarden status`", t.Label)
 	}
 	defer srv.Steps.ReleaseIfIdle(job)
-	w, err := srv.Steps.OpenWorkspace(ctx, job)
-	if err != nil {
-		return shell, err
-	}
-	if shell.Tree, err = srv.Steps.Snapshot(ctx, w, job); err != nil {
+	shell.Slot, shell.Worker = job.Slot, job.Worker.Machine()
+	if shell.Tree, err = srv.Steps.Lend(ctx, job); err != nil {
 		return shell, err
 	}
 	return shell, srv.Record(job.ID, cycle.Taken{Tree: shell.Tree})

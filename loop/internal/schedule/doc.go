@@ -16,4 +16,10 @@
 // In the landing train, a change lands only if exactly its tree on the branch has passed, so a
 // commit of the user's has the line checked again. No agent or person is given work that stands on
 // a change which has not landed.
+//
+// # Workers
+//
+// A step whose worker fails goes on at another if there is one, and spends no attempt. The worker
+// rests for 1, 5, 15 and 45 s, and is set aside at its fifth failure without an agent's run between,
+// or at once for a fault that lasts. It is tried again every five minutes, and on resume.
 package schedule

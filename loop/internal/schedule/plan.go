@@ -46,6 +46,8 @@ type Plan struct {
 	Void []int
 	// CheckBase asks for BaseChecked, and LookAgain for a fresh reading of the queue.
 	CheckBase, LookAgain bool
+	// BaseOn is the worker that is to check the base.
+	BaseOn stored.Worker
 	// Interrupt is the reason to cancel every step for.
 	Interrupt string
 	// Close says that all has stopped. It is given once; End then says how the run went.
@@ -53,11 +55,15 @@ type Plan struct {
 	Announce []api.Event
 	// Wake is when to ask again, if nothing happens before.
 	Wake time.Time
+
+	// lacksWorker says that something would start if a worker were free and well.
+	lacksWorker bool
 }
 
 // Start is a job whose step is to be worked.
 type Start struct {
-	Job int
+	Job    int
+	Worker stored.Worker
 	// Agent is one of the Cast, for an agent's step, and USD what it may spend of the run's budget, or 0 for no bound.
 	Agent string
 	USD   float64
@@ -74,7 +80,7 @@ func (w World) Floor() Floor {
 // Floor returns who is at work.
 func (r *Run) Floor(w World) Floor {
 	f := w.Floor()
-	f.Selection, f.Seated, f.Workers, f.Touched, f.Skipped = r.Selection, r.seated, r.Options.Parallel, r.touched, r.skipped
+	f.Selection, f.Seated, f.Workers, f.Touched, f.Skipped = r.Selection, r.seated, r.seats(w.Now), r.touched, r.skipped
 	if r.Options.RuleOf3 {
 		f.Next = slices.Concat(r.Selection.Keys, w.Next)
 		slices.Reverse(f.Next[:len(r.Selection.Keys)])
@@ -125,7 +131,7 @@ func (r *Run) admit(w World, p *Plan) {
 			}
 			break
 		}
-		if job.Base == "" && job.Kind == api.KindChange && !r.baseAllows(w.Board.Task(job.Task), p) {
+		if job.Base == "" && job.Kind == api.KindChange && !r.baseAllows(w, w.Board.Task(job.Task), p) {
 			return
 		}
 		if r.seated[job.ID] = true; job.Task != "" {
@@ -135,15 +141,24 @@ func (r *Run) admit(w World, p *Plan) {
 	picks := r.Floor(w).Pick()
 	p.Open, p.Wake = picks.Aside, Earliest(p.Wake, picks.Wake)
 	// A run that is about to check the base opens nothing, so that it need not plan again first.
-	if work := picks.Work; work != nil && p.Open == nil && (KindOf(work) != api.KindChange || r.baseAllows(work, p)) {
+	if work := picks.Work; work != nil && p.Open == nil && (KindOf(work) != api.KindChange || r.baseAllows(w, work, p)) {
 		p.Open = []Pick{{Task: *work}}
 	}
 }
 
 // baseAllows reports whether an agent may be paid for a new task. If that is not known yet, it asks.
-func (r *Run) baseAllows(task *taskw.Task, p *Plan) bool {
+func (r *Run) baseAllows(w World, task *taskw.Task, p *Plan) bool {
 	if r.base == baseGreen || task != nil && task.Has(TagMendBase) {
 		return true
+	}
+	// A check whose worker has failed may still be winding up.
+	if w.Chores > 0 {
+		return false
+	}
+	var found bool
+	if p.BaseOn, found = r.roster(w).forBase(); !found {
+		p.lacksWorker = true
+		return false
 	}
 	r.base, p.CheckBase = baseChecking, true
 	r.news = append(r.news, api.Event{Kind: api.EventStep, Step: api.StepChecks, Text: "checking the base, " + r.Branch})
@@ -156,7 +171,7 @@ func (r *Run) startSteps(w World, p *Plan) {
 	var ready []*stored.Job
 	var due time.Time
 	r.couple(w)
-	orders := r.orders(w)
+	orders, roster, placed := r.orders(w), r.roster(w), map[int]stored.Worker{}
 	for _, job := range w.State.Open() {
 		order, rides := orders[job.ID]
 		if order.void && w.Busy[job.ID] == api.StepChecks && job.Span() != nil {
@@ -175,7 +190,15 @@ func (r *Run) startSteps(w World, p *Plan) {
 		if r.base == baseChecking || lands && (landing || !rides && !floor.MayLand(job)) {
 			continue
 		}
-		ready, landing = append(ready, job), landing || lands
+		to, found := roster.place(job, r.cutOff[job.ID])
+		if !found {
+			p.lacksWorker = true
+			continue
+		}
+		ready, landing, placed[job.ID] = append(ready, job), landing || lands, to
+	}
+	if p.lacksWorker {
+		due = Earliest(due, r.awaitWorker(w, ready == nil))
 	}
 	if ready != nil {
 		if fault := w.Fault(); fault != "" {
@@ -185,7 +208,8 @@ func (r *Run) startSteps(w World, p *Plan) {
 	}
 	p.Start, p.Wake = r.fund(w, ready), Earliest(p.Wake, due)
 	for i, start := range p.Start {
-		p.Start[i].Car, p.Start[i].Move = r.car(start.Job), orders[start.Job].move
+		p.Start[i].Car, p.Start[i].Move, p.Start[i].Worker = r.car(start.Job), orders[start.Job].move, placed[start.Job]
+		delete(r.cutOff, start.Job)
 	}
 	if p.Start == nil && due.IsZero() && len(w.Busy)+w.Chores == 0 && !p.CheckBase {
 		r.ranDry(w, p)

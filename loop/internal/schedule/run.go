@@ -37,6 +37,8 @@ type Run struct {
 	Selection Selection
 	// Branch is where its work lands.
 	Branch string
+	// Workers is nil where the settings list none, and all runs on this machine.
+	Workers []Worker
 
 	course course
 	// verdict is how the run will end, from finishing on.
@@ -59,6 +61,9 @@ type Run struct {
 	// train has the approved changes in the order of their landing, and tip is the last that has landed.
 	train []Car
 	tip   stored.Ahead
+	// ailing has the workers that have failed since they last served, and cutOff the jobs whose last step that ended.
+	ailing map[string]ailment
+	cutOff map[int]bool
 	// outside is what it has heard from the forge.
 	outside outside
 	// broken counts the tasks whose command has failed.
@@ -72,7 +77,7 @@ func NewRun(options api.RunOptions, branch string) *Run {
 	r := &Run{
 		Options: options, Branch: branch,
 		seated: map[int]bool{}, worked: map[int]bool{}, skipped: map[string]bool{}, touched: map[int][]string{},
-		allowances: map[int]float64{}, announced: map[int]time.Time{},
+		allowances: map[int]float64{}, announced: map[int]time.Time{}, ailing: map[string]ailment{}, cutOff: map[int]bool{},
 	}
 	if options.RedBase {
 		r.base = baseGreen
@@ -130,6 +135,8 @@ func (r *Run) Signal(signal api.Signal) (string, error) {
 		r.pause("paused by the user", "")
 		return "paused: running phases finish, and no others start", nil
 	case signal == api.Resume:
+		// The user has mended whatever failed.
+		clear(r.ailing)
 		if r.paused = ""; r.course == taking {
 			return "the run goes on", nil
 		}
@@ -249,6 +256,7 @@ func (s Stored) happen(r *Run) {
 		delete(r.seated, job.ID)
 		delete(r.touched, job.ID)
 		delete(r.announced, job.ID)
+		delete(r.cutOff, job.ID)
 		r.lookedAgain = false
 	}
 	if closed != nil && closed.Outcome == api.Landed {

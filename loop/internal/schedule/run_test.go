@@ -144,17 +144,20 @@ func TestRunScenarios(t *testing.T) {
 			done b $0.3 → exit 0: the run's budget is spent ($1.00 of $1.00)`},
 	} {
 		t.Run(name, func(t *testing.T) {
-			s := simulate(t, c.options, strings.Fields(c.tasks)...)
-			for line := range strings.Lines(strings.TrimSpace(c.script)) {
-				event, want, _ := strings.Cut(strings.TrimSpace(line), " → ")
-				s.do(event)
-				// Only a sentence may be cut short: a list of steps must be whole.
-				sentence := strings.Contains(want, "[") || strings.HasPrefix(want, "exit")
-				if got := s.where(); got != want && (!sentence || !strings.HasPrefix(got, want)) {
-					s.fail("want %s", want)
-				}
-			}
+			simulate(t, c.options, strings.Fields(c.tasks)...).play(c.script)
 		})
+	}
+}
+
+func (s *simulation) play(script string) {
+	for line := range strings.Lines(strings.TrimSpace(script)) {
+		event, want, _ := strings.Cut(strings.TrimSpace(line), " → ")
+		s.do(event)
+		// Only a sentence may be cut short: a list of steps must be whole.
+		sentence := strings.Contains(want, "[") || strings.HasPrefix(want, "exit")
+		if got := s.where(); got != want && (!sentence || !strings.HasPrefix(got, want)) {
+			s.fail("want %s", want)
+		}
 	}
 }
 

@@ -23,10 +23,13 @@ type simulation struct {
 	// allowed is what each running agent may spend.
 	allowed      map[int]float64
 	checkingBase bool
-	fault        string
-	end          *stored.RunEnded
-	wake         time.Time
-	story        []string
+	baseOn       stored.Worker
+	// told has the warnings that no line of a scenario has asked for yet.
+	told  []string
+	fault string
+	end   *stored.RunEnded
+	wake  time.Time
+	story []string
 	// started is called for each step before it starts.
 	started func(*stored.Job)
 	// instant does a step if it takes no time.
@@ -90,11 +93,20 @@ func (s *simulation) settle() {
 		}
 		plan := s.run.Plan(s.world)
 		again, s.wake, s.checkingBase = plan.LookAgain || plan.Open != nil, plan.Wake, s.checkingBase || plan.CheckBase
+		if plan.CheckBase {
+			s.baseOn = plan.BaseOn
+		}
+		for _, event := range plan.Announce {
+			if event.Kind == api.EventWarning {
+				s.told = append(s.told, event.Text)
+			}
+		}
 		for _, pick := range plan.Open {
 			s.decide(0, cycle.Open{Kind: KindOf(&pick.Task), Task: &pick.Task, Stuck: pick.Stuck})
 		}
 		for _, start := range plan.Start {
 			job := s.world.State.Jobs[start.Job]
+			s.decide(job.ID, cycle.Lease(start.Worker))
 			if s.started(job); s.instant(job, start) {
 				again = true
 				continue
@@ -186,6 +198,8 @@ func (s *simulation) do(line string) {
 		s.run.Hear(Expected(s.run.outside.expected + 1))
 	case "hear":
 		s.run.Hear(Arrived{Round: s.run.outside.expected, Trouble: rest})
+	case "lose", "unfit", "serve":
+		s.befall(verb, name)
 	case "stale":
 		s.world.Stale = rest
 	default:
@@ -206,6 +220,9 @@ func (s *simulation) where() string {
 	for _, id := range slices.Sorted(maps.Keys(s.world.Busy)) {
 		job := s.world.State.Jobs[id]
 		word := job.Task + ":" + string(job.Step)
+		if job.Worker.Name != "" {
+			word += "@" + job.Worker.Name
+		}
 		if job.Span().Agent == "second" {
 			word += "(second)"
 		}

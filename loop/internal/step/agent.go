@@ -100,7 +100,7 @@ func (sr *Runner) agentOrder(ctx context.Context, a Assignment, w worker.Worker)
 		Brainpower: a.Queued.Brainpower, Timeout: a.Actor.timeout, IdleTimeout: a.Actor.idleTimeout, MaxUSD: sr.dollarsLeft(a),
 	}}
 	r := &run.Request
-	if writes && a.Actor.Resumes() && a.Session.Agent == a.Actor.key {
+	if writes && a.Actor.Resumes() && a.Session.Agent == a.Actor.key && remembers(w, a.Session.ID) {
 		r.Session, r.Prior = a.Session.ID, a.Session.Totals
 	}
 	for _, check := range a.Checks {

@@ -32,11 +32,11 @@ type Cast struct {
 // NewCast fails for an agent that cannot be used.
 func NewCast(c *config.Config) (_ *Cast, err error) {
 	cast := &Cast{}
-	if cast.Names.Worker, cast.worker, err = actors(c.Worker()); err != nil {
+	if cast.Names.Worker, cast.worker, err = actors(c, c.Worker()); err != nil {
 		return nil, fmt.Errorf("agent: %w", err)
 	}
 	for round := range max(1, len(c.Review.Agents)) {
-		names, reviewer, err := actors(c.Reviewer(round))
+		names, reviewer, err := actors(c, c.Reviewer(round))
 		if err != nil {
 			return nil, fmt.Errorf("review: %w", err)
 		}
@@ -45,10 +45,10 @@ func NewCast(c *config.Config) (_ *Cast, err error) {
 	return cast, nil
 }
 
-func actors(cast config.Cast) (names []string, named map[string]Actor, err error) {
+func actors(c *config.Config, cast config.Cast) (names []string, named map[string]Actor, err error) {
 	named = map[string]Actor{}
 	for _, settings := range cast.Agents {
-		made, err := agent.New(settings)
+		made, err := c.NewAgent(settings)
 		if err != nil {
 			return nil, nil, err
 		}

@@ -55,6 +55,9 @@ func (sr *Runner) LiveTree(ctx context.Context, job *stored.Job) string {
 	sr.mu.Lock()
 	w := sr.workers[job.Slot]
 	sr.mu.Unlock()
+	if job.Worker.Remote && job.Span() != nil {
+		w = sr.worker(job)
+	}
 	if w != nil && job.Span() != nil && job.Step.Writes() {
 		tree, err := w.Snapshot(ctx)
 		if now := sr.Job(job.ID); err == nil && now != nil && now.Seq == job.Seq {

@@ -14,6 +14,7 @@ import (
 	"taskwarden/loop/internal/schedule"
 	"taskwarden/loop/internal/step/proof"
 	"taskwarden/loop/internal/worker"
+	"taskwarden/loop/internal/worker/remote"
 )
 
 // check runs the project's checks on the job's tree, and looks through its diff meanwhile.
@@ -86,7 +87,7 @@ func (sr *Runner) failsOnBase(ctx context.Context, w worker.Worker, a Assignment
 		a.RedBase || a.Rides() || a.Kind != api.KindChange || a.Queued.Has(schedule.TagMendBase) {
 		return nil, nil
 	}
-	round := &worker.Checks{List: checks[:last+1], Log: fmt.Sprint("logs/base-", a.Slot), OfBase: true}
+	round := &worker.Checks{List: checks[:last+1], Log: baseLog(a.Worker, a.Slot), OfBase: true}
 	result, err := sr.RunOrder(ctx, w, worker.Order{ID: a.Order() + " base", Tree: a.BaseTree, Checks: round}, worker.Stream{})
 	if failed := Failures(result.Checks); len(failed) > 0 {
 		return failed, err
@@ -101,6 +102,9 @@ func (sr *Runner) blameBase(ctx context.Context, a Assignment, failed []api.Chec
 	base, err := sr.baseFor(ctx, a)
 	if err != nil {
 		return err
+	}
+	if base == a.Base && sr.greenElsewhere(a.Worker) {
+		return &remote.Failure{Worker: a.Worker.Name, Kind: remote.Lasting, Cause: fmt.Errorf("%s, though the base has passed on another worker (output in %s)", why, failed[0].Log)}
 	}
 	if base == a.Base {
 		sr.Tell(schedule.Blocked(failed))

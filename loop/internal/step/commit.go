@@ -11,6 +11,7 @@ import (
 	"taskwarden/loop/internal/cycle"
 	"taskwarden/loop/internal/cycle/stored"
 	"taskwarden/loop/internal/repo"
+	"taskwarden/loop/internal/repo/workspace"
 	"taskwarden/loop/internal/schedule"
 	"taskwarden/loop/internal/sys/phrase"
 	"taskwarden/loop/internal/worker"
@@ -37,13 +38,19 @@ func (sr *Runner) commit(ctx context.Context, a Assignment) (committed stored.Co
 // runHooks returns the commit's message as the hooks leave it. If they refuse, the job is sent on and the error is ErrNotCleared.
 func (sr *Runner) runHooks(ctx context.Context, a Assignment, tree string) (string, error) {
 	title, body := sr.CommitMessage(a.Job)
-	w, err := sr.OpenWorkspace(ctx, a.Job)
-	if err != nil {
-		return "", err
-	}
 	hooks := &worker.Hooks{Message: strings.TrimSpace(title + "\n\n" + body), Task: a.Task}
 	if sr.Config().Trailers {
 		hooks.Message = withAgentTrailers(hooks.Message, a.Timeline)
+	}
+	// Landings take turns, so none waits for another machine to find that there is nothing to run.
+	if a.Worker.Remote {
+		if found, err := workspace.FindHooks(ctx, sr.Repo); err != nil || !found.Any {
+			return hooks.Message, err
+		}
+	}
+	w, err := sr.OpenWorkspace(ctx, a.Job)
+	if err != nil {
+		return "", err
 	}
 	result, err := sr.RunOrder(ctx, w, worker.Order{ID: a.Order(), Tree: tree, Hooks: hooks}, worker.Stream{})
 	if err != nil || len(result.Checks) == 0 {

@@ -132,6 +132,11 @@ func (sr *Runner) begin(a Assignment, agent string, stop context.CancelCauseFunc
 	// The file is made while the child starts.
 	go func() { _, _ = w.recorder() }()
 	w.evidence = evidence.FromTrace(sr.policiesFor(a.Queued), sr.Top, sr.Journal(a.ID), a.Step)
+	if a.Worker.Remote {
+		if gap := sr.Pool().Worker(a.Worker.Name, a.Slot).Gap(); gap != "" {
+			w.evidence.Weakened(gap)
+		}
+	}
 	sr.mu.Lock()
 	s.watch = w
 	sr.mu.Unlock()

@@ -24,6 +24,7 @@ import (
 	"taskwarden/loop/internal/view"
 	"taskwarden/loop/internal/worker"
 	"taskwarden/loop/internal/worker/local"
+	"taskwarden/loop/internal/worker/remote"
 	"taskwarden/taskw"
 	"taskwarden/tracer"
 )
@@ -82,6 +83,10 @@ type Runner struct {
 	mu      sync.Mutex
 	machine *local.Machine
 	workers map[int]worker.Worker
+	pool    *remote.Pool
+	// greenOn is the worker on which the base has passed, and doubted has the last on which each job met an error.
+	greenOn *stored.Worker
+	doubted map[int]string
 	streams map[int]*stream
 }
 
@@ -112,18 +117,21 @@ type UserFiles interface {
 // NewRunner starts nothing.
 func NewRunner(p *project.Project, host Host) *Runner {
 	guard := bug.Guard{Log: p.Logger(), LogFile: p.LogFile()}
-	return &Runner{Project: p, Host: host, Guard: guard, Own: map[api.Step]Own{}, workers: map[int]worker.Worker{}, streams: map[int]*stream{}}
+	return &Runner{Project: p, Host: host, Guard: guard, Own: map[api.Step]Own{}, workers: map[int]worker.Worker{}, doubted: map[int]string{}, streams: map[int]*stream{}}
 }
 
 // Run works an assignment's step. However that ends, the job has been sent on when it returns.
 func (sr *Runner) Run(ctx context.Context, a Assignment) {
 	defer sr.ReleaseIfIdle(a.Job)
+	defer sr.occupy(a.Job)()
 	err := sr.Guard.Do(a.ID, func() error { return sr.work(ctx, a) })
 	if err == nil || errors.Is(err, cycle.ErrNotCleared) || errors.Is(err, cycle.ErrStale) {
 		return
 	}
 	if ctx.Err() != nil {
 		_ = sr.Record(a.ID, cycle.Cut{Why: context.Cause(ctx).Error()})
+	} else if failure, ok := errors.AsType[*remote.Failure](err); ok {
+		sr.blameWorker(a, failure)
 	} else if fault := sr.faultBehind(err); fault != "" {
 		// Every other task would fail too, and none of them is at fault.
 		sr.Tell(schedule.Fault(fault))

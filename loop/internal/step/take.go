@@ -32,7 +32,7 @@ func (sr *Runner) takeBack(ctx context.Context, a Assignment) (err error) {
 
 // Conversation returns the command that opens a job's conversation on a terminal.
 func Conversation(settings *config.Config, shell api.Shell) ([]string, access.Needs, error) {
-	_, candidates, err := actors(settings.Worker())
+	_, candidates, err := actors(settings, settings.Worker())
 	if err != nil {
 		return nil, access.Needs{}, err
 	}
@@ -46,6 +46,10 @@ func Conversation(settings *config.Config, shell api.Shell) ([]string, access.Ne
 
 // Take runs the user's shell, or the conversation that shell names, on this process's terminal.
 func Take(ctx context.Context, p *project.Project, shell api.Shell) (err error) {
+	place := worker.Place{Job: shell.Job, Branch: shell.Branch, Base: shell.Base, Tree: shell.Tree}
+	if shell.Worker != "" {
+		return takeRemote(ctx, p, shell, place)
+	}
 	argv, needs := []string{cmp.Or(os.Getenv("SHELL"), "/bin/sh")}, access.Needs{}
 	if shell.Agent != "" {
 		if argv, needs, err = Conversation(p.Settings, shell); err != nil {
@@ -54,5 +58,5 @@ func Take(ctx context.Context, p *project.Project, shell api.Shell) (err error) 
 	}
 	machine := local.New(p, p.Settings, nil)
 	defer machine.Close()
-	return machine.Worker(shell.Slot).Take(ctx, worker.Place{Job: shell.Job, Branch: shell.Branch, Base: shell.Base, Tree: shell.Tree}, argv, needs)
+	return machine.Worker(shell.Slot).Take(ctx, place, argv, needs, local.OwnConsole)
 }

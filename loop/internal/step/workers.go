@@ -3,10 +3,13 @@ package step
 import (
 	"context"
 	"fmt"
+	"time"
 
 	"taskwarden/loop/internal/cycle/stored"
+	"taskwarden/loop/internal/schedule"
 	"taskwarden/loop/internal/worker"
 	"taskwarden/loop/internal/worker/local"
+	"taskwarden/loop/internal/worker/remote"
 )
 
 // Machine returns what the workers share, as the present settings have it.
@@ -27,9 +30,12 @@ func (sr *Runner) InUse(slot int) bool {
 	return sr.workers[slot] != nil
 }
 
-// worker returns the worker of a slot. It starts nothing.
-func (sr *Runner) worker(slot int) worker.Worker {
-	machine := sr.Machine()
+// worker returns the worker of a job's slot. It starts nothing.
+func (sr *Runner) worker(job *stored.Job) worker.Worker {
+	if job.Worker.Remote {
+		return sr.Pool().Worker(job.Worker.Name, job.Slot)
+	}
+	machine, slot := sr.Machine(), job.Slot
 	sr.mu.Lock()
 	defer sr.mu.Unlock()
 	if sr.workers[slot] == nil {
@@ -41,12 +47,16 @@ func (sr *Runner) worker(slot int) worker.Worker {
 // RunOrder has a worker run an order, and makes sure that the result answers it.
 // While it runs where it could write the queue, a change there may not be a person's.
 func (sr *Runner) RunOrder(ctx context.Context, w worker.Worker, order worker.Order, stream worker.Stream) (worker.Result, error) {
-	if order.Unconfined() || sr.Machine().Exposed(ctx) {
+	far, isFar := w.(*remote.Worker)
+	if isFar && far.Exposes(order) || !isFar && (order.Unconfined() || sr.Machine().Exposed(ctx)) {
 		defer sr.Expose(ctx)()
 	}
 	result, err := w.Run(ctx, order, stream)
 	if err == nil && result.Order != order.ID {
 		return worker.Result{}, fmt.Errorf("its worker answered the order %q, and not %q", result.Order, order.ID)
+	}
+	if isFar && err == nil && order.Agent != nil {
+		sr.Tell(schedule.WorkerServed{Worker: far.Name(), At: time.Now()})
 	}
 	return result, err
 }
@@ -63,7 +73,10 @@ func (sr *Runner) ReleaseIfIdle(job *stored.Job) {
 	s := sr.streams[job.ID]
 	delete(sr.streams, job.ID)
 	var w worker.Worker
-	if now != nil && now.Slot != 0 {
+	delete(sr.doubted, job.ID)
+	if now != nil && now.Worker.Remote && sr.pool != nil {
+		w = sr.pool.Worker(now.Worker.Name, now.Slot)
+	} else if now != nil && now.Slot != 0 && !now.Worker.Remote {
 		// A closed job's worker goes on to the next.
 		w = sr.workers[now.Slot]
 		delete(sr.workers, now.Slot)
@@ -80,7 +93,8 @@ func (sr *Runner) ReleaseIfIdle(job *stored.Job) {
 // ReleaseAll frees the workers and streams of a run that has no effect left.
 func (sr *Runner) ReleaseAll() {
 	sr.mu.Lock()
-	workers, streams, machine := sr.workers, sr.streams, sr.machine
+	workers, streams, machine, pool := sr.workers, sr.streams, sr.machine, sr.pool
+	sr.pool, sr.greenOn = nil, nil
 	sr.workers, sr.streams, sr.machine = map[int]worker.Worker{}, map[int]*stream{}, nil
 	sr.mu.Unlock()
 	for _, s := range streams {
@@ -88,6 +102,9 @@ func (sr *Runner) ReleaseAll() {
 	}
 	for _, w := range workers {
 		sr.Complain("worker", w.Close())
+	}
+	if pool != nil {
+		pool.Close()
 	}
 	if machine != nil {
 		sr.Complain("worker", machine.Close())

@@ -40,7 +40,7 @@ func (sr *Runner) Start(ctx context.Context, a Assignment) error {
 		if err != nil {
 			return err
 		}
-		return sr.worker(a.Slot).Open(ctx, worker.Place{Job: a.ID, Branch: a.Target, Base: prepared.Base, Tree: prepared.Tree})
+		return sr.worker(a.Job).Open(ctx, worker.Place{Job: a.ID, Branch: a.Target, Base: prepared.Base, Tree: prepared.Tree})
 	})
 	if err != nil {
 		return err
@@ -75,7 +75,7 @@ func (sr *Runner) baseFor(ctx context.Context, a Assignment) (base string, err e
 // OpenWorkspace returns the job's worker, with the job's work in its workspace. What an
 // interrupted agent, or a person during a hold, has added there stays.
 func (sr *Runner) OpenWorkspace(ctx context.Context, job *stored.Job) (worker.Worker, error) {
-	w, place := sr.worker(job.Slot), placeOf(job)
+	w, place := sr.worker(job), placeOf(job)
 	if job.Dirty && (job.Step.Writes() || job.Hold != nil) || job.Hold != nil && job.Placed == job.Tree {
 		place.KeepFiles = true
 		if err := w.Open(ctx, place); !errors.Is(err, worker.ErrLost) {
@@ -119,7 +119,10 @@ func (sr *Runner) HeldTree(ctx context.Context, job *stored.Job) (string, error)
 
 // treeAsLeft takes the workspace's files as they are. It returns "" if they are gone.
 func (sr *Runner) treeAsLeft(ctx context.Context, job *stored.Job) (string, error) {
-	w, place := sr.worker(job.Slot), placeOf(job)
+	if job.Worker.Remote {
+		return sr.handedBack(ctx, job)
+	}
+	w, place := sr.worker(job), placeOf(job)
 	place.KeepFiles = true
 	if err := w.Open(ctx, place); errors.Is(err, worker.ErrLost) {
 		return "", nil
@@ -132,13 +135,13 @@ func (sr *Runner) treeAsLeft(ctx context.Context, job *stored.Job) (string, erro
 // shelve leaves a held or offered job its tree and no checkout, unless its workspace holds more than that tree.
 // The caller is the job's effect, or has parked it.
 func (sr *Runner) shelve(ctx context.Context, job *stored.Job) error {
-	if job == nil || job.Hold == nil && !job.Offered() || job.Slot == 0 || job.Taken {
+	if job == nil || job.Hold == nil && !job.Offered() || job.Slot == 0 || job.Taken || job.Worker.Remote && job.Dirty {
 		return nil
 	}
 	if tree, err := sr.HeldTree(ctx, job); err != nil || tree != "" && tree != job.Tree {
 		return err
 	}
-	return sr.worker(job.Slot).Shelve(ctx)
+	return sr.worker(job).Shelve(ctx)
 }
 
 func keptAs(job int) string { return fmt.Sprint("jobs/", job) }

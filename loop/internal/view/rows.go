@@ -45,12 +45,16 @@ func Phase(job *stored.Job) string {
 	return string(job.Step)
 }
 
-// Heading names a phase with its agent.
+// Heading names a phase with its agent and its worker.
 func Heading(job *stored.Job, agent string) string {
-	if agent == "" {
-		return Phase(job)
+	heading := Phase(job)
+	if agent != "" {
+		heading += " · " + agent
 	}
-	return Phase(job) + " · " + agent
+	if job.Worker.Name != "" {
+		heading += " · on " + job.Worker.Name
+	}
+	return heading
 }
 
 // Rows lists the queue by state.
@@ -168,6 +172,9 @@ func (v Snapshot) JobRow(floor schedule.Floor, job *stored.Job) api.Row {
 	row := api.Row{
 		Key: schedule.Key(job), Label: v.Label(job), Title: job.Title, State: api.StateReady,
 		Job: job.ID, Phase: Phase(job), Hold: v.withCommand(job, job.Hold), Worked: job.Worked(), Usage: job.Usage, Pull: job.Pull,
+	}
+	if job.Step != api.StepClosed {
+		row.Worker = job.Worker.Name
 	}
 	task := v.Board.Task(job.Task)
 	if task != nil {

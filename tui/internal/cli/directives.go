@@ -23,7 +23,7 @@ const atAgent = "at-agent"
 func atAgentCommand() *cobra.Command {
 	cmd := directivesCommand()
 	cmd.Use = strings.Replace(cmd.Use, cmd.Name(), atAgent, 1)
-	cmd.Version, cmd.SilenceErrors, cmd.SilenceUsage = version(), true, true
+	cmd.Version, cmd.SilenceErrors, cmd.SilenceUsage = loop.Version(), true, true
 	cmd.CompletionOptions.DisableDefaultCmd = true
 	return cmd
 }

@@ -61,7 +61,7 @@ func rootCommand() *cobra.Command {
 			"To begin, run `taskwarden init`, `add` and `run` in your repository, or watch `taskwarden demo`.\n\n" +
 			"An ID is a Taskwarrior id, a UUID or its first 8 characters, or a manifest id.\n" +
 			"Exit status: 0 all went well; 1 error; 2 wrong call or settings; 3 something needs a person.",
-		Version: version(), SilenceErrors: true, SilenceUsage: true,
+		Version: loop.Version(), SilenceErrors: true, SilenceUsage: true,
 		RunE: func(cmd *cobra.Command, _ []string) error { return openScreen(cmd, screen.Options{}) },
 	}
 	group := func(title string, commands ...*cobra.Command) {
@@ -74,7 +74,7 @@ func rootCommand() *cobra.Command {
 	cobra.EnableCommandSorting = false
 	group("Every day", addCommand(), planCommand(), runCommand(), statusCommand(), logCommand(),
 		approveCommand(), rejectCommand(), answerCommand(), reportCommand(), console.WithReceipt(stopCommand()))
-	group("Set up", demoCommand(), setupcmd.Init(), setupcmd.Doctor(), setupcmd.Allow(), setupcmd.Skill())
+	group("Set up", demoCommand(), setupcmd.Init(), setupcmd.Doctor(), setupcmd.Allow(), setupcmd.Skill(), workerCommand())
 	group("Steer the work", noteCommand(), directivesCommand(), syncCommand(), console.WithReceipt(pauseCommand()), console.WithReceipt(resumeCommand()))
 	group("Mend a task", retryCommand(), takeCommand(), dropCommand(), doneCommand(), console.WithReceipt(revertCommand()))
 	group("Look closer", evidenceCommand(), promptCommand())

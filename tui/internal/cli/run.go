@@ -43,7 +43,7 @@ func runCommand() *cobra.Command {
 	f.BoolVar(&r.detach, "detach", false, "work on in the background")
 	f.BoolVar(&o.Continuous, "continuous", false, "wait for new tasks, and at holds")
 	f.StringVar(&o.Branch, "branch", "", "land on the branch `NAME`, which is made from yours if it is missing")
-	f.IntVar(&o.Parallel, "parallel", 0, "work on up to `N` tasks at once")
+	f.IntVar(&o.Parallel, "parallel", 0, "work on up to `N` tasks at once; with [[workers]], all their slots by default")
 	f.IntVar(&o.MaxTasks, "max-tasks", 0, "take at most `N` tasks")
 	f.StringArrayVar(&r.budgets, "budget", nil, "stop at this `AMOUNT`: dollars ($20 or 20), tokens (500k, 2M, '900 tokens') or time (2h, 90m); repeatable")
 	f.StringVar(&r.until, "until", "", "stop at this `TIME`, such as 07:00")

@@ -130,7 +130,7 @@ func remark(row api.Row) string {
 	case !row.Until.IsZero():
 		return fmt.Sprintf("%s, %s left", row.Waits, text.Elapsed(time.Until(row.Until)))
 	}
-	return text.Join(row.Priority, row.Phase, row.Agent, row.Waits)
+	return text.Join(row.Priority, row.Phase, row.Agent, row.Worker, row.Waits)
 }
 
 // waysOn names the commands that a hold offers.

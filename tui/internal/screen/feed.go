@@ -90,7 +90,7 @@ func (m *model) followSelection() {
 	if row.Phase != "" && row.State == api.StateRunning {
 		about += " " + row.Phase
 	}
-	m.transcript.Show(row.Job, text.Join(about, row.Agent))
+	m.transcript.Show(row.Job, text.Join(about, row.Agent, row.Worker))
 }
 
 func (m *model) fetchStatus() tea.Cmd {

@@ -143,7 +143,7 @@ func NewJob(f Fact) *Job {
 func (j *Job) Apply(f Fact) {
 	switch {
 	case f.Leased != 0:
-		j.Slot = f.Leased
+		j.Slot, j.Worker = f.Leased, f.LeasedOn
 	case f.Entered != "":
 		j.Step = f.Entered
 		j.Seq++
@@ -223,7 +223,7 @@ func (j *Job) Apply(f Fact) {
 }
 
 func (j *Job) begin(f Fact) {
-	j.Timeline = append(j.Timeline, api.Span{Step: j.Step, Agent: f.Began.Agent, Start: f.At})
+	j.Timeline = append(j.Timeline, api.Span{Step: j.Step, Agent: f.Began.Agent, Worker: j.Worker.Name, Start: f.At})
 	if j.Step.Writes() {
 		j.Placed, j.Dirty = j.Tree, true
 	} else {

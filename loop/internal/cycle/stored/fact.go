@@ -8,7 +8,7 @@ import (
 	"taskwarden/taskw"
 )
 
-// Fact is one decision, as the ledger stores it. Besides At and Job, one field is set.
+// Fact is one decision, as the ledger stores it. Besides At and Job, one field is set, or Leased with LeasedOn.
 type Fact struct {
 	At  time.Time `json:"at"`
 	Job int       `json:"job,omitempty"`
@@ -28,6 +28,7 @@ type Fact struct {
 
 	Opened    *Opened       `json:"opened,omitempty"`
 	Leased    int           `json:"leased,omitempty"`
+	LeasedOn  Worker        `json:"leasedOn,omitzero"`
 	Entered   api.Step      `json:"entered,omitempty"`
 	Began     *Began        `json:"began,omitempty"`
 	Spent     *api.Usage    `json:"spent,omitempty"`

@@ -17,6 +17,20 @@ type Session struct {
 	Totals api.Usage `json:"totals,omitzero"`
 }
 
+// Worker is one of [[workers]]. The zero value is this machine, where none are listed.
+type Worker struct {
+	Name   string `json:"name,omitempty"`
+	Remote bool   `json:"remote,omitempty"`
+}
+
+// Machine is a remote worker's name, and "" for this machine whatever the settings call it.
+func (w Worker) Machine() string {
+	if w.Remote {
+		return w.Name
+	}
+	return ""
+}
+
 // Counters bound a job's retries.
 type Counters struct {
 	// Failures counts failed runs in a row, and RedRounds failed check rounds.
@@ -29,6 +43,8 @@ type Counters struct {
 	// Outages counts passing errors in a row, and Overflows full contexts.
 	Outages   int `json:"outages,omitempty"`
 	Overflows int `json:"overflows,omitempty"`
+	// Losses counts the workers that were lost in the middle of one of its steps.
+	Losses int `json:"losses,omitempty"`
 	// Reviews counts towards review.max, and Standing towards review.min.
 	Reviews  int `json:"reviews,omitempty"`
 	Standing int `json:"standing,omitempty"`
@@ -114,8 +130,9 @@ type Job struct {
 	// Undoes is set for a revert.
 	Undoes *Undoing `json:"undoes,omitempty"`
 
-	// Slot numbers the leased workspace, from 1.
-	Slot int `json:"slot,omitempty"`
+	// Slot numbers the leased workspace among those of the Worker's machine, from 1.
+	Slot   int    `json:"slot,omitempty"`
+	Worker Worker `json:"worker,omitzero"`
 	// Branch is where the work lands, Base the commit it stands on, Tree the work.
 	Branch   string `json:"branch,omitempty"`
 	Base     string `json:"base,omitempty"`

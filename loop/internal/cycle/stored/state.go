@@ -71,11 +71,13 @@ func (s *State) JobFor(task string) *Job {
 	return nil
 }
 
-// FreeSlot returns the lowest workspace number that no job leases.
-func (s *State) FreeSlot() int {
+// FreeSlot returns the lowest workspace number that no job leases on a worker's machine.
+func (s *State) FreeSlot(on Worker) int {
 	leased := map[int]bool{}
 	for _, job := range s.Jobs {
-		leased[job.Slot] = true
+		if job.Worker.Machine() == on.Machine() {
+			leased[job.Slot] = true
+		}
 	}
 	slot := 1
 	for leased[slot] {

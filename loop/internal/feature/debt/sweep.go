@@ -131,7 +131,9 @@ func (sw *sweeper) sweep(ctx context.Context, a step.Assignment) error {
 		if err := ctx.Err(); err != nil {
 			return err
 		}
-		if failure != nil {
+		if step.WorkerFailed(failure) {
+			return failure
+		} else if failure != nil {
 			scan.Failed(linter, failure)
 		} else {
 			scan.Linted(linter, result.Output)

@@ -57,6 +57,7 @@ type Config struct {
 	Pipeline  Pipeline          `toml:"pipeline"`
 	Debt      Debt              `toml:"debt"`
 	Forge     Forge             `toml:"forge"`
+	Workers   []Worker          `toml:"workers"`
 
 	// Detected says that Checks were found, not set.
 	Detected bool `toml:"-"`

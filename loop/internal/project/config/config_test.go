@@ -110,7 +110,7 @@ func TestChecksAreDetectedUnlessSet(t *testing.T) {
 }
 
 func TestEveryKeyIsInTheManual(t *testing.T) {
-	pages := map[string]string{"sandbox": "security", "evidence": "evidence", "habits": "habits", "pipeline": "planning", "debt": "debt", "forge": "forge"}
+	pages := map[string]string{"sandbox": "security", "evidence": "evidence", "habits": "habits", "pipeline": "planning", "debt": "debt", "forge": "forge", "workers": "workers"}
 	var walk func(table reflect.Type, page string)
 	walk = func(table reflect.Type, page string) {
 		manual, err := os.ReadFile("../../../../docs/" + page + ".md")

@@ -60,6 +60,7 @@ func Load(top string, tracked func(name string) bool) (*Config, error) {
 	}
 	c.withhold(&own, from)
 	c.OwnCommands = own.Commands()
+	c.followWorkers(from["parallel"].chosen || from["parallel"].files != nil)
 	if c.Checks == nil {
 		for _, command := range detect.Checks(top) {
 			c.Checks = append(c.Checks, Check{Run: command})

@@ -266,6 +266,9 @@ func confine(list reflect.Value) (key string) {
 // Unsandboxed lists the command lines that run with the user's rights, or with an agent's login.
 func (c *Config) Unsandboxed() [][]string {
 	commands := [][]string{c.AfterLand, c.Notify, c.Habits.ClosedIssue, c.Forge.TokenCommand}
+	for _, w := range c.Workers {
+		commands = append(commands, w.Command)
+	}
 	for round := range max(1, len(c.Review.Agents)) {
 		for _, s := range append(c.Worker().Agents, c.Reviewer(round).Agents...) {
 			if commands = append(commands, s.Wrapper); getsLogin(s) {

@@ -35,7 +35,7 @@ func (c *Config) validate() error {
 		within("budget.task_tokens", c.Budget.TaskTokens, 0, 1e15),
 		within("budget.run_tokens", c.Budget.RunTokens, 0, 1e15),
 		within("pipeline.threshold", c.Pipeline.Wanted(), 0, 10000), c.Debt.Validate(),
-		c.Sandbox.Validate(), c.Evidence.Validate(), c.Habits.Validate(), c.Review.validateRules(), c.Forge.validate(),
+		c.Sandbox.Validate(), c.Evidence.Validate(), c.Habits.Validate(), c.Review.validateRules(), c.Forge.validate(), c.validateWorkers(),
 	}
 	if c.Review.Min > c.Review.Max {
 		faults = append(faults, fmt.Errorf("review.min is %d, above review.max of %d, so nothing could land; raise review.max", c.Review.Min, c.Review.Max))

@@ -2,6 +2,7 @@ package config
 
 import (
 	"crypto/sha256"
+	"encoding/json"
 	"fmt"
 	"strings"
 	"time"
@@ -31,6 +32,12 @@ type Check struct {
 func (c *Check) UnmarshalText(text []byte) error {
 	*c = Check{Run: string(text)}
 	return nil
+}
+
+// UnmarshalJSON reads a check in an order, which the short form would refuse.
+func (c *Check) UnmarshalJSON(data []byte) error {
+	type plain Check
+	return json.Unmarshal(data, (*plain)(c))
 }
 
 // CheckCommands lists the checks' commands.

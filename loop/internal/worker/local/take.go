@@ -16,9 +16,9 @@ import (
 )
 
 // Take runs a person's shell, or an agent's conversation, in a held job's
-// workspace on this process's terminal. It is confined as the agent was, since
+// workspace. It is confined as the agent was, since
 // git, an editor or a build there would run what the agent has left.
-func (w *Worker) Take(ctx context.Context, place worker.Place, argv []string, needs access.Needs) (err error) {
+func (w *Worker) Take(ctx context.Context, place worker.Place, argv []string, needs access.Needs, console Console) (err error) {
 	place.KeepFiles = true
 	if err := w.Open(ctx, place); err != nil {
 		return err
@@ -42,20 +42,32 @@ func (w *Worker) Take(ctx context.Context, place worker.Place, argv []string, ne
 	if err := w.settleStash(); err != nil {
 		return err
 	}
-	spec := proc.Spec{Argv: argv, Stdin: os.Stdin, Stdout: os.Stdout, Stderr: os.Stderr}
-	if term.IsTerminal(int(os.Stdin.Fd())) {
-		relay, err := terminal.NewRelay()
-		if err != nil {
-			return err
-		}
-		defer relay.Close()
-		spec = proc.Spec{Argv: argv, Terminal: relay.Inner}
+	spec, detach, err := console()
+	if err != nil {
+		return err
 	}
+	defer detach()
+	spec.Argv = argv
 	process, err := p.Start(ctx, spec)
 	if err != nil {
 		return err
 	}
 	return process.Wait().Err
+}
+
+// Console connects a process to the person who takes over, until detach is called.
+type Console func() (streams proc.Spec, detach func(), err error)
+
+// OwnConsole is this process's terminal, or else its streams.
+func OwnConsole() (proc.Spec, func(), error) {
+	if !term.IsTerminal(int(os.Stdin.Fd())) {
+		return proc.Spec{Stdin: os.Stdin, Stdout: os.Stdout, Stderr: os.Stderr}, func() {}, nil
+	}
+	relay, err := terminal.NewRelay()
+	if err != nil {
+		return proc.Spec{}, nil, err
+	}
+	return proc.Spec{Terminal: relay.Inner}, relay.Close, nil
 }
 
 // lockTaken locks the file that Take holds for as long as the person is there.

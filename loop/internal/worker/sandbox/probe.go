@@ -53,11 +53,23 @@ func (s *Site) Probe() error {
 	if err == nil || !s.Settings.Private() {
 		return err
 	}
+	return &Refusal{err, remedy(err, s.Project.State)}
+}
+
+// Refusal says why this machine allows no private view, and how to let it.
+type Refusal struct {
+	Cause  error
+	Remedy string
+}
+
+func (r *Refusal) Unwrap() error { return r.Cause }
+
+func (r *Refusal) Error() string {
 	choices := offChoice
 	if abi() != 0 {
 		choices = landlockChoice + " " + offChoice
 	}
-	return fmt.Errorf("the sandbox cannot be made here (%w), so no agent is started. %s %s", err, remedy(err, s.Project.State), choices)
+	return fmt.Sprintf("the sandbox cannot be made here (%v), so no agent is started. %s %s", r.Cause, r.Remedy, choices)
 }
 
 // WeakerModes lists the modes besides the private view that this kernel has.

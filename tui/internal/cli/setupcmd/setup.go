@@ -92,10 +92,18 @@ func Doctor() *cobra.Command {
 	cmd := &cobra.Command{
 		Use: "doctor", Short: "See whether a run would work, and run the checks in a real workspace", Args: cobra.NoArgs,
 		Long: "Doctor reports on all that a run needs, and pays no agent. It runs the checks and the commit hooks in a real\n" +
-			"workspace and sandbox. For one that fails, it names what the sandbox withheld, and the command that grants it.",
+			"workspace and sandbox. For one that fails, it names what the sandbox withheld, and the command that grants it.\n" +
+			"It does the same on each of [[workers]], and on a terminal offers to copy this program to an SSH host that lacks it.",
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			var all []api.Diagnosis
 			broken := 0
+			var confirm func(string) bool
+			if ask := console.NewAsker(cmd); console.OnTerminal() && !asJSON {
+				confirm = func(question string) bool {
+					yes, _ := ask.Confirm(question)
+					return yes
+				}
+			}
 			loop.Doctor(cmd.Context(), ".", func(d api.Diagnosis) {
 				if all = append(all, d); d.Level == api.Broken {
 					broken++
@@ -103,7 +111,7 @@ func Doctor() *cobra.Command {
 				if !asJSON {
 					console.Show(cmd, "%-4s  %-10s  %s", d.Level, d.Topic, strings.ReplaceAll(strings.TrimSpace(text.Output(d.Text)), "\n", "\n"+text.Spaces(18)))
 				}
-			})
+			}, confirm)
 			if asJSON {
 				if err := console.PrintJSON(cmd, all); err != nil {
 					return err

@@ -37,7 +37,8 @@ func (t Table) Shown(height int) []api.Row {
 }
 
 // columns holds the width of each column.
-type columns struct{ label, task, phase, doing, quiet, cost int }
+// That of the worker has its gap too, and is 0 where no row names one.
+type columns struct{ label, task, worker, phase, doing, quiet, cost int }
 
 func (t Table) columns(width int) columns {
 	// The phase's and the figures' widths are fixed, so that nothing jumps as they change.
@@ -46,10 +47,13 @@ func (t Table) columns(width int) columns {
 	for _, row := range t.Rows {
 		c.label = max(c.label, min(text.Width(text.Line(row.Label)), 12))
 		c.cost = max(c.cost, len(cost(row)))
+		if row.Worker != "" {
+			c.worker = max(c.worker, min(text.Width(text.Line(row.Worker)), 12)+1, len("on")+2)
+		}
 		longest = max(longest, text.Width(text.Line(row.Title)))
 	}
 	const gaps = 9
-	rest := width - gaps - c.label - c.phase - c.quiet - c.cost
+	rest := width - gaps - c.label - c.worker - c.phase - c.quiet - c.cost
 	c.task = max(min(longest, rest*2/5), 8)
 	c.doing = rest - c.task
 	return c
@@ -65,7 +69,7 @@ func (t Table) View(look *theme.Theme, width, height int) string {
 			marker = look.Accent.Render("▌")
 		}
 		lines[i] = marker + look.Dim.Render(right(text.Line(row.Label), c.label)) + " " + text.Fit(text.Line(row.Title), c.task) + "  " +
-			look.Accent.Render(text.Fit(text.Line(row.Phase), c.phase)) + " " + t.doing(look, row, c.doing) + "  " +
+			c.on(look, text.Line(row.Worker)) + look.Accent.Render(text.Fit(text.Line(row.Phase), c.phase)) + " " + t.doing(look, row, c.doing) + "  " +
 			t.quiet(look, row, c.quiet) + " " + look.Dim.Render(right(cost(row), c.cost))
 	}
 	name := "Workers"
@@ -78,9 +82,20 @@ func (t Table) View(look *theme.Theme, width, height int) string {
 		}
 		return " " + look.Border.Render(strings.Repeat("─", cells-2)) + " "
 	}
-	title := name + rule(c.label+c.task+3-text.Width(name)) + look.Dim.Render("phase") + rule(c.phase+1-len("phase")) +
+	title := name + rule(c.label+c.task+3-text.Width(name))
+	if c.worker > 0 {
+		title += look.Dim.Render("on") + rule(c.worker-len("on"))
+	}
+	title += look.Dim.Render("phase") + rule(c.phase+1-len("phase")) +
 		look.Dim.Render("doing") + rule(c.doing+2+c.quiet-len("doingquiet")) + look.Dim.Render("quiet") + rule(c.cost+1-len("cost")) + look.Dim.Render("cost")
 	return pane.Frame(look, title, strings.Join(lines, "\n"), width, height, false)
+}
+
+func (c columns) on(look *theme.Theme, worker string) string {
+	if c.worker == 0 {
+		return ""
+	}
+	return look.Dim.Render(text.Fit(worker, c.worker-1)) + " "
 }
 
 // doing gives the running command with its age, or else what the worker waits for, or else what it did last.

@@ -107,7 +107,7 @@ func (p *Page) timeline(job api.Job) {
 			took = text.Duration(span.End.Sub(span.Start))
 		}
 		lead := p.clock(span.Start) + fmt.Sprintf("%-11s %7s  ", text.Line(string(span.Step)), took)
-		p.Item(lead, p.Theme.Dim, text.Line(text.Join(span.Result, span.Agent, summary.Cost(span.Usage))))
+		p.Item(lead, p.Theme.Dim, text.Line(text.Join(span.Result, span.Agent, span.Worker, summary.Cost(span.Usage))))
 	}
 	approvedBy(time.Time{})
 }

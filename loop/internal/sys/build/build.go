@@ -1,12 +1,13 @@
-package cli
+// Package build knows what this program was built from.
+package build
 
 import "runtime/debug"
 
 // commit is set by the linker for packages, which may be built without git's stamp.
 var commit string
 
-// version names the commit that this program was built from.
-func version() string {
+// Version names the commit that this program was built from.
+func Version() string {
 	if commit != "" {
 		return commit
 	}
