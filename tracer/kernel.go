@@ -181,7 +181,9 @@ func (t *kernelTap) take(last bool) ([]Profile, error) {
 		defer delete(k.decoder.feeds, t.id)
 		k.setClock()
 		k.probe.Collect(k.decode)
-		k.decoder.names.age()
+		if k.decoder.names.age(); len(k.decoder.feeds) == 1 {
+			k.decoder.names.forgetDropped()
+		}
 	} else if len(f.closed) == 0 { // A session that is behind leaves the ring to the poller.
 		k.step()
 	}

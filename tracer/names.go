@@ -88,6 +88,9 @@ func (t *nameTable) age() {
 	}
 }
 
+// forgetDropped forgets both generations. It is called only when no call is left to be reported.
+func (t *nameTable) forgetDropped() { t.young, t.old, t.youngText = nil, nil, 0 }
+
 // The flags of a walk.
 const (
 	nameCut      = 1
