@@ -86,6 +86,9 @@ func Open(p *project.Project) (*Engine, error) {
 	return e, nil
 }
 
+// HeadStart lets the first read of the queue get `task` going, before other work of the start takes the cores.
+const HeadStart = 15 * time.Millisecond
+
 // Supervise makes the engine able to run, and has it follow the queue until Close.
 func (e *Engine) Supervise() error {
 	changes, err := e.Queue.Watch(e.life)
@@ -97,6 +100,7 @@ func (e *Engine) Supervise() error {
 	// Every client's first request waits for this read, and reports its failure.
 	e.chores.Go(func() { _ = e.EnsureBoard(e.life) })
 	e.chores.Go(func() {
+		time.Sleep(HeadStart)
 		<-e.tracer().Ready()
 		e.tracerReady.Store(true)
 		// Loading it has left the kernel's type information behind as garbage.

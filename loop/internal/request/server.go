@@ -7,6 +7,7 @@ import (
 	"encoding/json"
 	"slices"
 	"sync"
+	"time"
 
 	"taskwarden/loop/api"
 	"taskwarden/loop/api/iotrace"
@@ -53,7 +54,7 @@ type Unsent interface {
 func NewServer(e *engine.Engine) *Server {
 	srv := &Server{Engine: e, Mux: control.NewMux(), shown: sync.OnceValue(func() *shown.Memory { return shown.Open(e.Path("shown.json")) })}
 	// With a long queue this takes a while, as does the first read, which needs it.
-	go srv.shown()
+	time.AfterFunc(engine.HeadStart, func() { srv.shown() })
 	e.Hooks.QueueRead, e.Hooks.RunEnded, e.Steps.AgentRequests = append(e.Hooks.QueueRead, srv.noteNumbers), srv.expire, srv.agentRequests
 	srv.route()
 	return srv
