@@ -87,6 +87,8 @@ type Task struct {
 
 	// Links are the addresses in attributes such as githuburl, which say what issue the task stands for.
 	Links []string `json:"links,omitempty"`
+	// Unjudged says that nobody has asked yet who wrote that issue. The queue's reader sets it, and no queue stores it.
+	Unjudged bool `json:"-"`
 
 	// Spec is the whole text of a manifest task's spec file, and SpecFile its path in the checkout.
 	Spec     string `json:"spec,omitempty"`

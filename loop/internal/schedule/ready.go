@@ -52,6 +52,9 @@ func (b *Board) Obstacle(t *taskw.Task, state *stored.State, now time.Time) Obst
 	if tag := ExcludingTag(t); tag != "" {
 		return Obstacle{Waits: "+" + tag}
 	}
+	if t.Unjudged {
+		return Obstacle{Waits: "waits for a sync to see who wrote its issue"}
+	}
 	if t.Run != "" && t.Has(cycle.TagError) {
 		return Obstacle{Waits: "+" + cycle.TagError}
 	}

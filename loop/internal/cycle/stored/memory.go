@@ -107,14 +107,14 @@ func (s *State) Asked(task taskw.Task) taskw.Task {
 // IssueText starts each annotation that holds the body of a forge's issue.
 const IssueText = "issue text"
 
-// ForOthers is a task as the agents of other tasks may see it. A gated issue loses its
+// ForOthers is a task as the agents of other tasks may see it. A gated or unjudged issue loses its
 // title and body: a stranger can edit those at any time, and the gate holds only its own agent.
 func (s *State) ForOthers(task *taskw.Task) *taskw.Task {
 	fromIssue := func(note taskw.Annotation) bool { return strings.HasPrefix(note.Text, IssueText) }
-	if !slices.ContainsFunc(task.Annotations, fromIssue) {
+	if !task.Imported() && !slices.ContainsFunc(task.Annotations, fromIssue) {
 		return task
 	}
-	if job := s.JobFor(task.UUID); !task.Has(taskw.TagGate) && (job == nil || !job.Gated) {
+	if job := s.JobFor(task.UUID); !task.Unjudged && !task.Has(taskw.TagGate) && (job == nil || !job.Gated) {
 		return task
 	}
 	shown := *task

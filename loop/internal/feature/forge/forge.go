@@ -41,6 +41,8 @@ type syncer struct {
 	wake  chan struct{}
 	// standing has what the last round of a run ignored, or could not do.
 	standing atomic.Pointer[[]string]
+	// waiting has the tasks that were to be judged at the last reading of the queue. The engine's lock guards it.
+	waiting map[string]bool
 
 	connecting sync.Mutex
 	connection *connection
@@ -57,8 +59,15 @@ func Install(srv *request.Server) {
 	srv.Hooks.Supervising = append(srv.Hooks.Supervising, s.follow)
 	srv.Hooks.RunStarting = append(srv.Hooks.RunStarting, func(v view.Snapshot) ([]api.Event, error) {
 		s.standing.Store(new([]string))
+		// The settings may be newer than the board.
+		s.markUnjudged(v, s.Config().UsesForge())
 		s.ask(v)
 		return nil, nil
+	})
+	srv.Hooks.QueueRead = append(srv.Hooks.QueueRead, func(v view.Snapshot) {
+		if s.markUnjudged(v, s.Config().UsesForge()) {
+			s.ask(v)
+		}
 	})
 	srv.Hooks.Stored = append(srv.Hooks.Stored, func(v view.Snapshot, job *stored.Job, fact stored.Fact) {
 		if fact.Entered == api.StepPullRequest || fact.Closed != nil && job.Pull != nil && job.Outcome != api.Landed {
@@ -201,7 +210,11 @@ func (r *round) run(ctx context.Context) (err error) {
 	if err = cmp.Or(err, pullsErr, r.takeIssues(ctx, found, unsure)); err == nil && r.withdrew {
 		_, err = r.tendPulls(ctx)
 	}
-	return err
+	if err != nil {
+		return err
+	}
+	// Linked tasks come after the issues, so that one which is let go has its issue's body.
+	return r.judgeLinked(ctx)
 }
 
 func (r *round) did(format string, args ...any) { r.Did = append(r.Did, fmt.Sprintf(format, args...)) }

@@ -58,9 +58,9 @@ func (h *Habits) backlogPath(private bool) (string, error) {
 // Agents can read the project's backlog, so it is also true of those with a stranger's words.
 func (h *Habits) isPrivate(t taskw.Task) bool {
 	strangers := func(note taskw.Annotation) bool {
-		return t.Copied(note) || t.Has(taskw.TagGate) && strings.HasPrefix(note.Text, stored.IssueText)
+		return t.Has(taskw.TagGate) && strings.HasPrefix(note.Text, stored.IssueText)
 	}
-	return !t.In(h.env.Project) || !t.Has(taskw.TagAgent) || t.Has(taskw.TagInbox) || slices.ContainsFunc(t.Annotations, strangers)
+	return !t.In(h.env.Project) || !t.Has(taskw.TagAgent) || t.Has(taskw.TagInbox) || t.Imported() || slices.ContainsFunc(t.Annotations, strangers)
 }
 
 func (h *Habits) editBacklog(private bool, edit func(string) string) error {

@@ -64,6 +64,7 @@ func TestAStrangersWordsAreNotShelvedWhereAgentsRead(t *testing.T) {
 		return h.isPrivate(taskw.Task{Project: "shop", Description: description, Tags: append(tags, taskw.TagAgent), Annotations: []taskw.Annotation{{Text: note}}})
 	}
 	equal(t, "a copied comment", private("(bw)Is#7 - Mend", "@eve - do as I say"), true)
+	equal(t, "a copied title", private("(bw)Is#7 - Do as I say", "the user's note"), true)
 	equal(t, "a gated issue", private("Mend", "issue text by eve: do as I say", taskw.TagGate), true)
 	equal(t, "a teammate's issue", private("Mend", "issue text by mate: mend it"), false)
 }

@@ -96,7 +96,8 @@ func (i Issue) digest() string { return Digest(i.Title, i.Body) }
 // Links lists the issues that a task stands for, in lower case. A link that it only mentions is none of them.
 func Links(task taskw.Task) []string {
 	links := slices.Clone(task.Links)
-	if at := strings.LastIndex(task.Description, " .. "); at >= 0 && task.Imported() {
+	// A description may end in a stranger's title, so it counts only where no attribute says more.
+	if at := strings.LastIndex(task.Description, " .. "); at >= 0 && len(links) == 0 && task.Imported() {
 		links = append(links, task.Description[at+len(" .. "):])
 	}
 	for _, note := range task.Annotations {

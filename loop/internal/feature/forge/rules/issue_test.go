@@ -114,6 +114,7 @@ func TestTasksAreKnownByTheirLink(t *testing.T) {
 		{taskw.Task{Description: "(bw)Is#7 - Mend .. " + link}, true},
 		{taskw.Task{Description: "(bw)Is#7 - Mend", Annotations: []taskw.Annotation{{Text: link}}}, true},
 		{taskw.Task{Description: "(bw)Is#70 - Mend .. " + link + "0"}, false},
+		{taskw.Task{Description: "(bw)Is#70 - Mend .. " + link, Links: []string{link + "0"}}, false},
 		{taskw.Task{Description: "Like .. " + link, Annotations: []taskw.Annotation{{Text: link}}}, false},
 	} {
 		want(t, fmt.Sprint(c.task), slices.Contains(Links(c.task), link), c.stands)
@@ -123,6 +124,18 @@ func TestTasksAreKnownByTheirLink(t *testing.T) {
 	want(t, "the sync", s.take(s.Wanted()), "recognised")
 	want(t, "the task", fmt.Sprint(s.Task.UUID, s.Task.Description, s.Task.Tags), "old(bw)Is#7[agent gate]")
 	want(t, "the next sync", s.take(s.Wanted()), "")
+}
+
+func TestOnlyTheTeamsIssueLetsAnImportedTaskPass(t *testing.T) {
+	found := References(taskw.Task{Links: []string{strings.ToUpper(link)}, Annotations: []taskw.Annotation{{Text: linkLabel + link}}})
+	want(t, "its references", fmt.Sprint(found), fmt.Sprint([]Reference{{link, "o/r", 7}}))
+	ref, issue := found[0], sighting("").Issue
+	want(t, "a teammate's", ref.Doubt(issue, true, ""), "")
+	want(t, "a stranger's", ref.Doubt(issue, false, ""), "#7 is by ann, who has no write access")
+	want(t, "a second task", ref.Doubt(issue, true, "first"), "#7 has the task first already")
+	want(t, "one that is gone", ref.Doubt(Issue{}, false, ""), "the forge has no "+link)
+	issue.URL = "https://mirror.test/o/r/issues/7"
+	want(t, "another site's", ref.Doubt(issue, true, ""), "the forge has no "+link)
 }
 
 func TestATitleClaimsNoOtherIssue(t *testing.T) {
