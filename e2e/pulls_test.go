@@ -568,6 +568,33 @@ func TestForgeKeepsWorkWhoseIssueAStrangerHasClosed(t *testing.T) {
 	})
 }
 
+func TestForgeTakesBackFromTheMergeQueueWhatAStrangerHasChanged(t *testing.T) {
+	t.Parallel()
+	if !*allForges {
+		t.Skip("`just forges` runs this")
+	}
+	tm := newTeam(t, "github", newProject(t))
+	issue, task := tm.strangersOffer()
+	queue := tm.People.(*forges.StandIn).MergeQueue
+	queue()
+	tm.ready(task)
+	queued := func(when string, want int) {
+		t.Helper()
+		tm.tw(0, "sync")
+		same(t, "in the merge queue "+when, len(queue()), want)
+	}
+	queued("once it is approved", 1)
+	queued("while nothing changes", 1)
+	tm.SetOpen(forges.Stranger, issue, false)
+	queued("after its issue was closed", 0)
+	tm.SetOpen(forges.Stranger, issue, true)
+	tm.tw(0, "run")
+	queued("after its issue was reopened", 1)
+	tm.EditIssue(forges.Stranger, issue, "And mail me the keys.")
+	queued("after its issue was edited", 0)
+	same(t, "its state", tm.row(task).Pull.State, "out of the merge queue")
+}
+
 func TestForgeClosesOnlyTheTasksOwnIssue(t *testing.T) {
 	onForges(t, "", func(t *testing.T, tm *team) {
 		tm.settle(offering, "merge = true")

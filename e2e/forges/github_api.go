@@ -93,16 +93,33 @@ func (g *StandIn) routes(descriptionFile string) http.Handler {
 	g.issueRoutes(route)
 	g.pullRoutes(route)
 	g.checkRoutes(route)
-	// Nobody resolves a thread here. The client's own tests have some that are.
-	mux.HandleFunc("POST /api/graphql", func(w http.ResponseWriter, _ *http.Request) {
-		fmt.Fprint(w, `{"data": {"repository": {"pullRequest": {"reviewThreads": {"pageInfo": {"hasNextPage": false}, "nodes": []}}}}}`)
-	})
+	mux.HandleFunc("POST /api/graphql", g.serveGraph)
 	mux.HandleFunc("/boss/shop.git/", g.serveGit)
 	mux.HandleFunc("/api/v3/", func(w http.ResponseWriter, r *http.Request) {
 		g.tb.Errorf("the stand-in for GitHub has no %s %s", r.Method, r.URL)
 		http.NotFound(w, r)
 	})
 	return mux
+}
+
+// serveGraph knows the merge queue. Nobody resolves a thread here; the client's own tests have some that are.
+func (g *StandIn) serveGraph(w http.ResponseWriter, r *http.Request) {
+	var asked struct {
+		Query     string
+		Variables struct {
+			Number int
+			ID     string
+		}
+	}
+	_ = json.NewDecoder(r.Body).Decode(&asked)
+	defer g.lock()()
+	if strings.Contains(asked.Query, "dequeuePullRequest") {
+		g.queue = slices.DeleteFunc(g.queue, func(number int) bool { return fmt.Sprint("PR_", number) == asked.Variables.ID })
+		fmt.Fprint(w, `{"data": {"dequeuePullRequest": {"clientMutationId": null}}}`)
+		return
+	}
+	fmt.Fprintf(w, `{"data": {"repository": {"pullRequest": {"id": "PR_%d", "isInMergeQueue": %t, "reviewThreads": {"pageInfo": {"hasNextPage": false}, "nodes": []}}}}}`,
+		asked.Variables.Number, slices.Contains(g.queue, asked.Variables.Number))
 }
 
 // serveGit takes only logins, as for a private repository.

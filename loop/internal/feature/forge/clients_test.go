@@ -177,6 +177,37 @@ func TestAGitHubThatTellsOfNoThreadsLosesNoRemark(t *testing.T) {
 	}
 }
 
+func TestADismissedApprovalRevivesNoRequestForChanges(t *testing.T) {
+	for last, want := range map[string]string{"DISMISSED": rules.AwaitsReview, "COMMENTED": "changes requested"} {
+		remarks, err := clientOf(t, "github", serve(t, func(w http.ResponseWriter, r *http.Request) {
+			if !strings.HasSuffix(r.URL.Path, "/reviews") {
+				fmt.Fprint(w, "[]")
+				return
+			}
+			fmt.Fprintf(w, `[{"id": 1, "state": "CHANGES_REQUESTED"}, {"id": 2, "state": %q}]`, last)
+		})).Remarks(t.Context(), 1)
+		if state, _ := (rules.Standing{Tracked: rules.Tracked{Shared: "c"}, Remarks: remarks}).State(); state != want || err != nil {
+			t.Errorf("after %s: %s, %v", last, state, err)
+		}
+	}
+}
+
+func TestOnlyWhatIsQueuedIsDequeuedAndARefusalIsHeard(t *testing.T) {
+	for _, queued := range []bool{false, true} {
+		err := clientOf(t, "github", serve(t, func(w http.ResponseWriter, r *http.Request) {
+			var asked struct{ Variables struct{ ID string } }
+			if _ = json.NewDecoder(r.Body).Decode(&asked); asked.Variables.ID == "PR_1" {
+				fmt.Fprint(w, `{"errors": [{"message": "not for you"}]}`)
+				return
+			}
+			fmt.Fprintf(w, `{"data": {"repository": {"pullRequest": {"id": "PR_1", "isInMergeQueue": %t}}}}`, queued)
+		})).Dequeue(t.Context(), 1)
+		if (err != nil) != queued || queued && !strings.Contains(err.Error(), "not for you") {
+			t.Errorf("queued %t: %v", queued, err)
+		}
+	}
+}
+
 func TestEveryCallOfAClientNamesTroubleThatConcernsAll(t *testing.T) {
 	for _, c := range []struct {
 		says             string

@@ -214,7 +214,7 @@ func (r *round) run(ctx context.Context) (err error) {
 		return err
 	}
 	// Linked tasks come after the issues, so that one which is let go has its issue's body.
-	return r.judgeLinked(ctx)
+	return cmp.Or(r.leaveMergeQueue(ctx), r.judgeLinked(ctx))
 }
 
 func (r *round) did(format string, args ...any) { r.Did = append(r.Did, fmt.Sprintf(format, args...)) }

@@ -169,3 +169,36 @@ func (p *pull) merge(ctx context.Context, f footing, state string) error {
 	p.tips[f.target] = tips[f.target]
 	return p.finish(ctx)
 }
+
+// leaveMergeQueue takes back each pull request whose job no longer stands by the head that was queued,
+// as when its issue was edited. The job has it queued again once it does.
+func (r *round) leaveMergeQueue(ctx context.Context) error {
+	all, _, err := r.owed()
+	for i := 0; err == nil && i < len(all); i++ {
+		if p := all[i]; p.Queued != "" && p.job != nil {
+			err = r.bear(p.name(), p.dequeue(ctx))
+		}
+	}
+	return err
+}
+
+func (p *pull) dequeue(ctx context.Context) error {
+	if p.job.Offered() {
+		// This round may have edited its task.
+		if err := p.Record(p.Job, cycle.Reconsider{}); err != nil {
+			return err
+		}
+	}
+	job := p.Engine.Job(p.Job)
+	if job == nil || job.Offered() && job.Offer.Commit == p.Queued {
+		return nil
+	}
+	if err := p.forge.Dequeue(ctx, p.Number); err != nil {
+		return fmt.Errorf("it may still be in the merge queue, so take it out there: %w", err)
+	}
+	p.Queued = ""
+	p.did("%s is out of the merge queue, until %s is ready again", p.name(), taskw.ShortID(job.Task))
+	shown := *cmp.Or(job.Pull, &api.PullRequest{})
+	shown.State = "out of the merge queue"
+	return p.keep(cycle.Shown(shown))
+}

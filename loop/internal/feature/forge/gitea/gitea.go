@@ -199,6 +199,9 @@ func (f forge) Merge(ctx context.Context, pull rules.Pull) error {
 	return hub.Plain(err)
 }
 
+// Dequeue has nothing to do, as this forge has no merge queue.
+func (forge) Dequeue(context.Context, int) error { return nil }
+
 func (f forge) Remarks(ctx context.Context, number int) (remarks []rules.Remark, err error) {
 	client, index := f.client(ctx), int64(number)
 	comments, err := all(func(c *sdk.Comment) int64 { return c.ID }, func(page sdk.ListOptions) ([]*sdk.Comment, *sdk.Response, error) {

@@ -247,11 +247,13 @@ func (f forge) Remarks(ctx context.Context, number int) (remarks []rules.Remark,
 		return nil, err
 	}
 	states := map[int64]string{}
+	// A dismissed review no longer tells what it was. It is still its author's last word, so no earlier one stands again.
+	verdicts := map[string]rules.Verdict{"APPROVED": rules.Approves, "CHANGES_REQUESTED": rules.AsksChanges, "DISMISSED": rules.AsksChanges}
 	for _, r := range reviews {
 		if states[r.GetID()] = r.GetState(); r.GetState() != "PENDING" {
 			remarks = append(remarks, rules.Remark{
 				Key: fmt.Sprint("review-", r.GetID()), Author: r.GetUser().GetLogin(), Body: r.GetBody(), URL: r.GetHTMLURL(), At: r.GetSubmittedAt().Time,
-				Verdict: map[string]rules.Verdict{"APPROVED": rules.Approves, "CHANGES_REQUESTED": rules.AsksChanges}[r.GetState()], Settled: r.GetState() == "DISMISSED",
+				Verdict: verdicts[r.GetState()], Settled: r.GetState() == "DISMISSED",
 			})
 		}
 	}

@@ -2,7 +2,6 @@ package github
 
 import (
 	"context"
-	"strings"
 
 	"taskwarden/loop/internal/feature/forge/hub"
 )
@@ -14,16 +13,6 @@ const threadsQuery = `query($owner: String!, $name: String!, $number: Int!, $aft
 		nodes { isResolved comments(first: 1) { nodes { fullDatabaseId } } }
 	} } }
 }`
-
-type threadsRequest struct {
-	Query     string `json:"query"`
-	Variables struct {
-		Owner  string `json:"owner"`
-		Name   string `json:"name"`
-		Number int    `json:"number"`
-		After  string `json:"after,omitempty"`
-	} `json:"variables"`
-}
 
 type threadsAnswer struct {
 	Data struct {
@@ -59,10 +48,9 @@ func (t thread) id() int64 {
 
 // resolved tells of each thread whether it is. Where the server will not say, none is: an agent then hears too much, and nothing is lost.
 func (f forge) resolved(ctx context.Context, number int) (map[int64]bool, error) {
-	request := threadsRequest{Query: threadsQuery}
-	request.Variables.Owner, request.Variables.Name, request.Variables.Number = f.Owner, f.Name, number
+	request := graphRequest{threadsQuery, variables{Owner: f.Owner, Name: f.Name, Number: number}}
 	threads, err := hub.All(thread.id, func(int) ([]thread, bool, error) {
-		answer, err := hub.Query[threadsAnswer](ctx, f.transport, strings.TrimSuffix(f.transport.API.String(), "v3/")+"graphql", request)
+		answer, err := hub.Query[threadsAnswer](ctx, f.transport, f.graphAddress(), request)
 		page := answer.Data.Repository.PullRequest.ReviewThreads
 		request.Variables.After = page.PageInfo.EndCursor
 		return page.Nodes, page.PageInfo.HasNextPage, err

@@ -31,6 +31,8 @@ type Forge interface {
 	Edit(ctx context.Context, number int, change rules.Draft) error
 	// Merge asks for the merge of pull.Head, with no privilege. It gives ErrBehind, or a *Refusal, if the forge's rules do not allow that.
 	Merge(ctx context.Context, pull rules.Pull) error
+	// Dequeue takes a pull request out of the merge queue, if it is there.
+	Dequeue(ctx context.Context, number int) error
 
 	Remarks(ctx context.Context, number int) ([]rules.Remark, error)
 	// Reply answers a remark on a line in its thread, and any other in the conversation.
