@@ -78,6 +78,8 @@ forges:
     go test ./e2e -run TestForge -forges -github-description {{tools}}/github/node_modules/@octokit/openapi/generated/api.github.com.json -timeout 30m
 
 # Run the workers' suite and every mishap on this machine, a pipe, sshd and a one-node Kubernetes; needs root and micromamba
-cluster only="TestWorker":
+cluster:
     e2e/run.sh install
-    e2e/cluster/run.sh go test ./e2e -run '{{only}}' -soak -cluster -v -parallel 4 -timeout 60m | grep -Ev '^ *=== '
+    go test ./e2e -run TestWorker -soak -v -parallel 4 -timeout 30m | grep -Ev '^ *=== '
+    # Beside the cluster, parts of /proc are covered, and the kernel then refuses the private view.
+    e2e/cluster/run.sh go test ./e2e -run 'TestWorkerPod|TestWorker(Does|Checks|Shows|IsLostIn).*/kubernetes' -soak -cluster -v -parallel 4 -timeout 30m | grep -Ev '^ *=== '

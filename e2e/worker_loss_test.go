@@ -111,6 +111,7 @@ func TestWorkerIsLostInEveryPhase(t *testing.T) {
 				}
 				r := run.wait()
 				same(t, "exit status of "+r.all(), r.exit, 0)
+				mentions(t, p.tw(0, "evidence", "a").stdout, "without the change")
 				same(t, "the landings", strings.Join(p.landed(), " "), "a")
 				same(t, "the phases that were finished", p.read(p.notes+"/finished"), "implement\nself-review\nfix\nreview\n")
 				same(t, "git fsck", p.git("fsck", "--no-dangling", "--strict"), "")
@@ -128,16 +129,24 @@ func TestWorkerIsLostAndItsJobsGoOnElsewhereUnlessGated(t *testing.T) {
 	f := p.farSide("pipe").list("slots = 2")
 	p.addWorker("laptop", "")
 	p.write(p.notes+"/stall", stall)
-	p.configure("review.min = 0\nattempts = 1")
-	p.agent(`case $TASK.$PHASE in g.implement | b.self-review) sh $NOTES/stall $TASK ;; a.implement) await at.b ;; esac`)
+	p.commit("tests/old_test.sh", "true\n")
+	p.configure(`review = { min = 0, self = false }
+		attempts = 1
+		checks = ["for t in tests/*.sh; do sh $t || exit; done"]`)
+	// b stalls in its proof, which must not pass for one that could not be made.
+	p.agent(`case $TASK in
+		g) sh $NOTES/stall g ;;
+		a) await at.b ;;
+		b) echo 'test -e b.txt || { sh $NOTES/stall b; exit 1; }' >tests/b_test.sh ;;
+		esac`)
 	p.tw(0, "approve", "g")
 	run := p.start("run")
 	p.reached("at.g")
 	p.reached("at.b")
 	r := f.suffer("kill the worker", run).wait()
 	same(t, "exit status of "+r.all(), r.exit, api.ExitPerson)
-	mentions(t, r.all(), "the worker box has failed", "b        self-review · command/scripted · on laptop")
-	same(t, "the phases of the task that moved", p.phases("b"), "implement self-review self-review")
+	mentions(t, r.all(), "the worker box has failed", "b        checks · on laptop", "fails without the change")
+	same(t, "the phases of the task that moved", p.phases("b"), "implement")
 	same(t, "its work from before", p.git("show", "main:b.txt"), "b")
 	mentions(t, p.heldFor("g", api.HoldInterrupted), "the worker box")
 	same(t, "the phases of the gated task", p.phases("g"), "implement")

@@ -158,15 +158,21 @@ func (sr *Runner) ForgetTrees(job int) {
 
 // watchFiles tells the schedule which files an agent is changing, until ctx ends.
 func (sr *Runner) watchFiles(ctx context.Context, w worker.Worker, job *stored.Job) {
-	for pause := 500 * time.Millisecond; ; {
+	least, noted := 500*time.Millisecond, ""
+	if job.Worker.Remote {
+		// Each look may bring a pack over the link.
+		least = 3 * time.Second
+	}
+	for pause := least; ; {
 		if sleep.For(ctx, pause) != nil {
 			return
 		}
 		began := time.Now()
-		if tree, err := w.Snapshot(ctx); err == nil {
+		if tree, err := w.Snapshot(ctx); err == nil && tree != noted {
 			sr.noteFiles(ctx, job, tree)
+			noted = tree
 		}
-		pause = max(500*time.Millisecond, 20*time.Since(began))
+		pause = max(least, 20*time.Since(began))
 	}
 }
 

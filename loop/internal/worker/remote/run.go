@@ -10,7 +10,9 @@ import (
 
 	"taskwarden/loop/api"
 	"taskwarden/loop/internal/agent"
+	"taskwarden/loop/internal/project/grant"
 	"taskwarden/loop/internal/sys/bug"
+	"taskwarden/loop/internal/sys/phrase"
 	"taskwarden/loop/internal/sys/secret"
 	"taskwarden/loop/internal/worker"
 	"taskwarden/loop/internal/worker/remote/link"
@@ -31,10 +33,12 @@ func (w *Worker) Run(ctx context.Context, order worker.Order, stream worker.Stre
 	running.Slot, running.Asks = wire.Slot(w.slot), stream.Requests != nil
 	// A call that fails must not take back what is known to be spent.
 	var spent worker.Result
+	r := &receiver{home: l.home, to: stream.Masked(known), spent: &spent.Outcome.Usage, asks: map[int]context.CancelFunc{}}
 	got, err := follow(ctx, l, wire.Run, running, func(ctx context.Context, s *link.Stream) (func(wire.Notice) error, func()) {
-		r := &receiver{home: l.home, to: stream.Masked(known), spent: &spent.Outcome.Usage, life: ctx, stream: s, asks: map[int]context.CancelFunc{}}
+		r.life, r.stream = ctx, s
 		return r.take, r.answering.Wait
 	})
+	_ = grant.Refused(w.pool.project.Home, "it was refused on the worker "+w.name, secret.Within(known, r.refused)) // The list is only advice.
 	if err != nil {
 		return spent, err
 	}
@@ -43,12 +47,15 @@ func (w *Worker) Run(ctx context.Context, order worker.Order, stream worker.Stre
 	if sane(result.Outcome.Usage) && result.Outcome.Usage != (api.Usage{}) {
 		spent.Outcome.Usage = result.Outcome.Usage
 	}
-	if got.Fault != nil && ctx.Err() != nil {
+	switch fault := got.Fault; {
+	case fault == nil:
+	case ctx.Err() != nil:
 		return spent, context.Cause(ctx)
-	} else if got.Fault != nil && order.Linter != nil && got.Fault.Kind == "" {
-		return spent, errors.New(oneLine(got.Fault.Text, 1000))
-	} else if got.Fault != nil {
-		return spent, l.faulted(got.Fault)
+	case fault.Kind == "" && (order.Linter != nil || order.Hooks != nil && order.Hooks.Push != nil):
+		// For these, an error is the command's own verdict.
+		return spent, errors.New(known.Mask(phrase.Clip(fault.Text, maxFault)))
+	default:
+		return spent, l.faulted(fault)
 	}
 	if err := vet(order, &result); err != nil {
 		return spent, l.refuse("%w", err)
@@ -116,6 +123,9 @@ const (
 	maxAsk  = 4 << 20
 )
 
+// maxRefused bounds the grants that one order puts forward.
+const maxRefused = 10
+
 // receiver passes an order's notices on to its stream.
 type receiver struct {
 	home   *homecoming
@@ -123,6 +133,8 @@ type receiver struct {
 	spent  *api.Usage
 	life   context.Context
 	stream *link.Stream
+	// refused is for `taskwarden allow` to list.
+	refused []api.Grant
 
 	answering sync.WaitGroup
 	mu        sync.Mutex
@@ -138,8 +150,14 @@ func (r *receiver) take(n wire.Notice) error {
 		r.to.Entry(r.home.entry(*n.Entry))
 	case n.Trace != nil && r.to.Trace != nil:
 		r.to.Trace(r.home.trace(*n.Trace))
-	case n.Saw != nil && r.to.Saw != nil:
-		r.to.Saw(r.home.sighting(vetSighting(*n.Saw)))
+	case n.Saw != nil:
+		seen := r.home.sighting(vetSighting(*n.Saw))
+		if seen.Grant != (api.Grant{}) && seen.Kind == api.FoundDenial && !seen.Secret && len(r.refused) < maxRefused {
+			r.refused = append(r.refused, seen.Grant)
+		}
+		if r.to.Saw != nil {
+			r.to.Saw(seen)
+		}
 	case n.Session != "" && r.to.Session != nil:
 		if err := vetSession(n.Session); err != nil {
 			return err

@@ -115,12 +115,15 @@ func (w *Worker) tidy(ctx context.Context, name wire.Call[wire.Slot, api.None]) 
 	return err
 }
 
+// maxFault bounds the text of a worker's error, in bytes.
+const maxFault = 4000
+
 // faulted turns a worker's word for an error into this side's.
 func (l *line) faulted(fault *wire.Fault) error {
 	if fault == nil {
 		return nil
 	}
-	cause := errors.New(l.pool.project.Credentials.Mask(phrase.Clip(fault.Text, 4000)))
+	cause := errors.New(l.pool.project.Credentials.Mask(phrase.Clip(fault.Text, maxFault)))
 	switch fault.Kind {
 	case wire.NoWorkspace:
 		return worker.ErrLost

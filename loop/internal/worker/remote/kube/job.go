@@ -168,7 +168,7 @@ func (p *pod) state() state {
 func (p *pod) runs() bool { return p.state().Running != nil && p.Metadata.Deleted == "" }
 
 func (p *pod) ending() string {
-	return cmp.Or(p.Status.reason.String(), cmp.Or(p.state().Terminated, &reason{}).String())
+	return cmp.Or(p.Status.String(), cmp.Or(p.state().Terminated, &reason{}).String())
 }
 
 // waitsFor fails for a pod that will not start, which the cluster would leave waiting for ever.
