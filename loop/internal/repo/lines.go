@@ -83,7 +83,8 @@ func changedLines(ctx context.Context, g git.Command, command string, args ...st
 	if err != nil {
 		return nil, err
 	}
-	files, _, err := gitdiff.Parse(bytes.NewReader(patch))
+	// The parser misses the end of a quoted name that ends in a backslash, but reads one in octal. No caller reads the lines' text.
+	files, _, err := gitdiff.Parse(bytes.NewReader(bytes.ReplaceAll(patch, []byte(`\\`), []byte(`\134`))))
 	return files, err
 }
 

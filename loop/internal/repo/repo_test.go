@@ -260,6 +260,6 @@ func TestAddedLinesOfFilesWithOddNames(t *testing.T) {
 	p := NewProject(t, `git config diff.noprefix true; seq 20 >"old name"; for f in "a b/x" "mode b/y z" link; do mkdir -p "$(dirname "$f")"; echo 1 >"$f"; done`+CommitAll)
 	before := p.MainTip()
 	p.User(`git mv "old name" "né w"; sed -i '3s/.*/+++ b\/other/' "né w"; printf '2\r\n3' >>"a b/x"; chmod +x "mode b/y z"; ln -sf x link
-		echo 'diff --git a/q b/q' >'"q'; printf '\0' >"bin ary"; : >"em pty"` + CommitAll)
-	Equal(t, Must(p.AddedLines(t.Context(), before, p.MainTip())), map[string][]int{"né w": {3}, "a b/x": {2, 3}, `"q`: {1}, "link": {1}})
+		echo 'diff --git a/q b/q' >'"q'; printf '\0' >"bin ary"; : >"em pty"; echo 1 >'typo\'; : >'\'` + CommitAll)
+	Equal(t, Must(p.AddedLines(t.Context(), before, p.MainTip())), map[string][]int{"né w": {3}, "a b/x": {2, 3}, `"q`: {1}, `typo\`: {1}, "link": {1}})
 }
