@@ -5,11 +5,13 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 	"time"
 
 	"taskwarden/loop/api"
+	"taskwarden/loop/internal/cycle"
 	"taskwarden/loop/internal/cycle/stored"
 )
 
@@ -149,6 +151,52 @@ func TestFrozenLedgerOpens(t *testing.T) {
 	tax, err := l.Job(2)
 	if err != nil || tax.Title != "Charge sales tax" || !tax.Comments[0].Answer.Fixed || len(tax.Verdicts) != 2 || len(tax.Commit) != 40 {
 		t.Fatalf("job 2: %+v, %v", tax, err)
+	}
+}
+
+// Each start of the frozen log is what a supervisor of the first release would have left, had it been killed there.
+func TestFrozenLedgerCarriesOnFromEveryLine(t *testing.T) {
+	dir := t.TempDir()
+	must(t, os.CopyFS(dir, os.DirFS("testdata/v1")))
+	log, err := os.ReadFile("testdata/v1/000002.log")
+	must(t, err)
+	where := func(job *stored.Job) string {
+		if job.Hold != nil {
+			return string(job.Hold.Reason)
+		}
+		return string(job.Step)
+	}
+	var written string
+	var outcomes []string
+	for line := range strings.Lines(string(log)) {
+		written += line
+		must(t, os.WriteFile(filepath.Join(dir, "000002.log"), []byte(written), 0o600))
+		state := open(t, dir).State
+		before := state.Jobs[6].Clone()
+		var event cycle.Event
+		switch {
+		case before.Hold != nil:
+			event = cycle.Decided{Decision: api.Decision{Action: api.Approve}}
+		case before.Span() != nil:
+			event = cycle.Cut{Why: "killed"}
+		default:
+			continue
+		}
+		facts, err := cycle.Decide(state, cycle.Input{At: time.Now(), Job: 6, Event: event}, cycle.Policy{Attempts: 3, MinReviews: 2, MaxReviews: 5, Checks: "today's"})
+		must(t, err)
+		for _, fact := range facts {
+			stored.Apply(state, fact)
+		}
+		job := state.Jobs[6]
+		if job.Tree != before.Tree || job.Span() != nil {
+			t.Errorf("in %s, the work is lost or the step goes on: %+v", before.Step, job)
+		}
+		outcomes = append(outcomes, where(before)+" → "+where(job))
+	}
+	// A gated agent is not started again unasked, and a pass that names no list of checks is earned again.
+	want := "gate-start → start, implement → interrupted, self-review → interrupted, checks → checks, review → checks, gate-land → checks"
+	if got := strings.Join(slices.Compact(outcomes), ", "); got != want {
+		t.Errorf("got %s", got)
 	}
 }
 
