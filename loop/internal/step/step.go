@@ -97,7 +97,7 @@ type Own struct {
 	Work func(context.Context, Assignment) error
 	// Brief adds to the prompt's data.
 	Brief func(Assignment, *prompt.Data) error
-	// Read takes the block of the agent's reply, which is empty unless agent/block.go keeps it for this step.
+	// Read takes the block of the agent's reply, which is empty unless the step's row in agent/prompt/phases.go names one.
 	// A problem fails the run, and goes into the next prompt.
 	Read func(ctx context.Context, a Assignment, block []byte) (report cycle.Report, problem string)
 }
