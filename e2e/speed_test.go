@@ -229,8 +229,11 @@ func BenchmarkTargetThousandCycles(b *testing.B) {
 		run := p.start("run", "--continuous", "--no-debt-sweep")
 		var first, now [4]float64
 		for done := 100; done <= 1000; done += 100 {
-			last := p.addMany(100, true)[99]
-			run.prints(last[:8] + " landed")
+			// A wait for the whole hundred would give up on a slow machine.
+			ids := p.addMany(100, true)
+			for i := 19; i < len(ids); i += 20 {
+				run.prints(ids[i][:8] + " landed")
+			}
 			status := p.status()
 			descriptors, err := os.ReadDir(fmt.Sprintf("/proc/%d/fd", status.PID))
 			must(b, err)
