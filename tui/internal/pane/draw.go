@@ -19,18 +19,17 @@ func Frame(t *theme.Theme, title, content string, width, height int, focused boo
 	if focused {
 		edge, heading = t.Accent, t.Accent.Bold(true)
 	}
-	// lipgloss's boxes have no titles, and measure each line several times.
-	border := lipgloss.RoundedBorder()
-	left, right := edge.Render(border.Left), edge.Render(border.Right)
 	lines, inner := make([]string, max(height-2, 1)), width-2
 	copy(lines, strings.Split(content, "\n"))
 	for i := range lines {
-		lines[i] = left + text.Fit(lines[i], inner) + right
+		lines[i] = text.Fit(lines[i], inner)
 	}
+	// lipgloss has no titles, so the top edge is drawn apart.
+	border := lipgloss.RoundedBorder()
 	title = " " + text.Cut(title, inner-2) + " "
 	top := edge.Render(border.TopLeft) + theme.Behind(heading, title) + edge.Render(strings.Repeat(border.Top, max(inner-text.Width(title), 0))+border.TopRight)
-	bottom := edge.Render(border.BottomLeft + strings.Repeat(border.Bottom, max(inner, 0)) + border.BottomRight)
-	return top + "\n" + strings.Join(lines, "\n") + "\n" + bottom
+	box := lipgloss.NewStyle().Border(border, false, true, true).BorderForeground(edge.GetForeground())
+	return top + "\n" + box.Render(strings.Join(lines, "\n"))
 }
 
 // HintGap stands between two hints.

@@ -11,12 +11,12 @@ import (
 // viewGap is the least time between two calls of a model's View.
 const viewGap = 10 * time.Millisecond
 
-// paced draws a model. With a view after every message, a flood of keys would
-// take minutes to draw; here the messages of a burst share one view.
+// paced wraps a model. bubbletea asks for a view after every message, so a flood
+// of keys would take minutes to draw; here the messages of a burst share one view.
 type paced struct {
-	model  tea.Model
-	canvas canvas
-	drawn  time.Time
+	model tea.Model
+	view  string
+	drawn time.Time
 	// due says that a redraw is on its way.
 	due bool
 }
@@ -29,7 +29,7 @@ type (
 
 func (p *paced) Init() tea.Cmd { return catching(p.model.Init()) }
 
-func (p *paced) View() string { return standIn }
+func (p *paced) View() string { return p.view }
 
 func (p *paced) Update(msg tea.Msg) (tea.Model, tea.Cmd) {
 	switch own := msg.(type) {
@@ -41,11 +41,8 @@ func (p *paced) Update(msg tea.Msg) (tea.Model, tea.Cmd) {
 		return p, nil
 	case tea.WindowSizeMsg:
 		if own.Width == 0 || own.Height == 0 {
-			own = tea.WindowSizeMsg{Width: 80, Height: 24} // A serial line does not know its size.
+			msg = tea.WindowSizeMsg{Width: 80, Height: 24} // A serial line does not know its size.
 		}
-		// This message also follows each return from Lend.
-		p.canvas.resize(own.Width, own.Height)
-		msg = own
 	}
 	var cmd tea.Cmd
 	p.model, cmd = p.model.Update(msg)
@@ -62,10 +59,7 @@ func (p *paced) Update(msg tea.Msg) (tea.Model, tea.Cmd) {
 }
 
 func (p *paced) draw() {
-	if p.canvas.height == 0 {
-		return
-	}
-	p.canvas.show(p.model.View())
+	p.view = p.model.View()
 	p.drawn = time.Now()
 }
 

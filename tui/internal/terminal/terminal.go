@@ -13,6 +13,10 @@ import (
 	"golang.org/x/sys/unix"
 )
 
+// framesPerSecond is a quarter of bubbletea's default. Its renderer wakes for every
+// frame, even when nothing has changed, and that is most of what an idle screen costs.
+const framesPerSecond = 15
+
 // These codes set and reset what bubbletea leaves alone. The window's title is
 // saved and put back. Wrapping is off, so that a character that is wider than we
 // think cannot spill into the next line.
@@ -26,8 +30,8 @@ type Program struct{ *tea.Program }
 
 // New returns the program of a model, whose View must fit the size that it is sent.
 func New(model tea.Model) Program {
-	return Program{tea.NewProgram(&paced{model: model, canvas: canvas{out: os.Stdout}}, tea.WithInput(&keyboard{File: os.Stdin}), tea.WithOutput(withoutFrames{os.Stdout}),
-		tea.WithAltScreen(), tea.WithMouseCellMotion(), tea.WithFPS(1), tea.WithoutSignalHandler())}
+	return Program{tea.NewProgram(&paced{model: model}, tea.WithInput(&keyboard{File: os.Stdin}),
+		tea.WithAltScreen(), tea.WithMouseCellMotion(), tea.WithFPS(framesPerSecond), tea.WithoutSignalHandler())}
 }
 
 // Run returns when the model quits or panics, with the terminal as it was.
