@@ -92,8 +92,13 @@ func (all byUUID) get(id string) record {
 	return record{}
 }
 
-// parse reads a record, once the control bytes that Taskwarrior leaves in its strings are escaped.
 func parse(line string) (fields attributes, err error) {
+	err = json.Unmarshal([]byte(escapeControls(line)), &fields)
+	return fields, err
+}
+
+// escapeControls mends the control bytes that Taskwarrior leaves in its strings.
+func escapeControls(line string) string {
 	escaped := make([]byte, 0, len(line))
 	for _, b := range []byte(line) {
 		if b < ' ' {
@@ -102,8 +107,7 @@ func parse(line string) (fields attributes, err error) {
 			escaped = append(escaped, b)
 		}
 	}
-	err = json.Unmarshal(escaped, &fields)
-	return fields, err
+	return string(escaped)
 }
 
 // A quote within a value is escaped, so this matches only the attribute.
@@ -112,8 +116,8 @@ var uuidMember = regexp.MustCompile(`[{,]"uuid":"([0-9a-fA-F-]{36})"`)
 // decodeRecord reads a line. A field of the wrong type counts as absent, since UDAs can be anything.
 func decodeRecord(line string) record {
 	var room [16]member
-	fields, err := membersOf(room[:0], line)
-	if err != nil {
+	fields, valid := membersOf(room[:0], line)
+	if !valid {
 		var garbled record
 		if match := uuidMember.FindStringSubmatch(line); match != nil {
 			garbled.task.UUID = match[1]
@@ -135,7 +139,7 @@ func decodeRecord(line string) record {
 		}
 	}
 	slices.Sort(t.Links)
-	for _, note := range annotationsOf(fields.value("annotations")) {
+	for _, note := range annotationsOf(fields.value("annotations").Raw) {
 		t.Annotations = append(t.Annotations, note.decoded())
 		t.Files, t.Criteria = declared.Add(t.Files, t.Criteria, note.Description)
 	}

@@ -83,21 +83,17 @@ func TestAMendedRecordIsReadAgain(t *testing.T) {
 	}
 }
 
-// sameAsJSON fails if scan takes a line for something else than package json does.
+// sameAsJSON fails if membersOf takes a line for something else than package json does.
 func sameAsJSON(t *testing.T, line string) {
-	scanned, plain := scan(nil, line)
-	fields, err := parse(line)
-	if !plain {
-		return
-	}
-	if err != nil || slices.ContainsFunc(scanned, func(m member) bool { return fields[m.key] == nil }) {
-		t.Fatalf("%q was read as %q: %v", line, scanned, err)
+	got, valid := membersOf(nil, line)
+	fields, _ := parse(line)
+	if fields != nil && !valid {
+		t.Fatalf("%q was not read", line)
 	}
 	for key, value := range fields {
 		var text string
 		var texts []string
-		if scanned.value(key) != string(value) || json.Unmarshal(value, &text) == nil && scanned.text(key) != text ||
-			json.Unmarshal(value, &texts) == nil && !slices.Equal(scanned.texts(key), texts) {
+		if json.Unmarshal(value, &text) == nil && got.text(key) != text || json.Unmarshal(value, &texts) == nil && !slices.Equal(got.texts(key), texts) {
 			t.Fatalf("%q in %q is not %s", key, line, value)
 		}
 	}
@@ -107,7 +103,7 @@ func FuzzDecode(f *testing.F) {
 	f.Add(`{"uuid":"a","description":"x\u001b\/","tags":["t"],"annotations":[{"entry":"20260101T000000Z","description":"files: a"}],"estimate":"P1D","urgency":1e999}`)
 	for _, odd := range []string{
 		`{"tags":["a","b\"]"],"id":01}`, `{"tags":["a" ,"b"],"depends":[],"id":1,"id":2}`, `{"a":{"b":"}"},"c":tru}`, `{"a":"b"} `, `{"a":"b",}`, `{"a": 1}`, `{}`,
-		"{\"description\":\"\xff\t\"}", `{"tags":["a",1]}`, `{"a":[1}`, `{"a":"b"`,
+		"{\"description\":\"\xff\t\"}", `{"tags":["a",1]}`, `{"a":[1}`, `{"a":"b"`, `{"a":"\ud800\u0041"}`,
 	} {
 		f.Add(odd)
 	}

@@ -8,6 +8,8 @@ import (
 	"strconv"
 	"time"
 
+	"github.com/tidwall/gjson"
+
 	"taskwarden/taskw"
 )
 
@@ -20,7 +22,7 @@ func encode(before record, after taskw.Task, s settings) string {
 	}
 	for key, value := range fields {
 		// Task would round a number to six decimals, and takes a string as it is.
-		if isNumber(string(value)) {
+		if gjson.ParseBytes(value).Type == gjson.Number {
 			fields[key] = marshal(string(value))
 		}
 	}
