@@ -104,9 +104,9 @@ func (d doctor) machine(ctx context.Context) (missing []agent.Installation) {
 // roles reports whether every role has its agents.
 func (d doctor) roles(settings *config.Config) (filled bool) {
 	filled = true
-	describe := func(topic string, cast config.Cast) {
+	describe := func(topic string, role config.FilledRole) {
 		var names []string
-		for _, choice := range cast.Agents {
+		for _, choice := range role.Agents {
 			made, err := settings.NewAgent(choice)
 			if d.fails(topic, err) {
 				filled = false

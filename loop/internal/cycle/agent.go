@@ -113,7 +113,7 @@ func (r Ran) decide(d *decision) error {
 	case j.Step == api.StepReview:
 		d.reviewed(r)
 	default:
-		d.consulted(r)
+		d.finishReadOnly(r)
 	}
 	return nil
 }
@@ -205,8 +205,8 @@ func redirected(j *stored.Job, r Ran) bool {
 	return r.Messages > 0 || slices.ContainsFunc(asked, func(c api.Comment) bool { return c.Round == 0 || retold })
 }
 
-// consulted ends the one run of a kind whose agent only reads. By default the job closes with the report's notes.
-func (d *decision) consulted(r Ran) {
+// finishReadOnly ends the one run of a kind whose agent only reads. By default the job closes with the report's notes.
+func (d *decision) finishReadOnly(r Ran) {
 	j, report := d.job, r.Report
 	d.succeed("completed", r.Messages)
 	d.record(stored.Fact{Summed: &stored.Summed{Notes: phrase.Clip(report.Notes, 16<<10)}})

@@ -31,8 +31,8 @@ var Kinds = map[api.JobKind]Kind{
 	api.KindSweep:    {Only: api.StepSweep, Seat: true, Alone: true},
 }
 
-// Consults reports whether an agent only reads in this step.
-func Consults(step api.Step) bool {
+// ReadOnlyAgent reports whether an agent only reads in this step.
+func ReadOnlyAgent(step api.Step) bool {
 	return step == api.StepReview || step != "" && slices.Contains(onlySteps, step)
 }
 

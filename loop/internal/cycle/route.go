@@ -15,7 +15,7 @@ import (
 func (d *decision) advance() {
 	j := d.job
 	step := d.nextStep()
-	paid := step.Writes() || Consults(step)
+	paid := step.Writes() || ReadOnlyAgent(step)
 	spent := j.Spent(d.now).Exceeds(d.policy.Budget)
 	switch {
 	case paid && j.Rides():

@@ -46,7 +46,7 @@ func (e *Engine) assign(job *stored.Job) step.Assignment {
 	if e.Config().Land == config.LandBranch {
 		a.Needs = e.view().LandedNeeds(a.Queued)
 	}
-	if job.Step.Writes() || cycle.Consults(job.Step) {
+	if job.Step.Writes() || cycle.ReadOnlyAgent(job.Step) {
 		a.Asked, a.Memory = e.state.Asked(a.Queued), e.state.MemoryOf(job)
 		// A gated task's agent gets only what was shown at its gate.
 		if !job.Gated {
@@ -85,7 +85,7 @@ func (e *Engine) PutFirst(task string) {
 	defer e.mu.Unlock()
 	e.next = append(slices.DeleteFunc(e.next, func(uuid string) bool { return uuid == task }), task)
 	e.unskip(task)
-	e.news.StatusChanged()
+	e.feed.StatusChanged()
 	e.tick()
 }
 
@@ -111,14 +111,14 @@ func (e *Engine) Waiting(id int, what, line string) {
 	if job := e.state.Jobs[id]; job != nil && line != "" {
 		e.emit(api.Event{Kind: api.EventStep, Job: id, Task: job.Task, Label: taskw.ShortID(job.Task), Step: job.Step, Text: line})
 	}
-	e.news.StatusChanged()
+	e.feed.StatusChanged()
 }
 
 // TranscriptGrew wakes the clients that follow a transcript.
 func (e *Engine) TranscriptGrew() {
 	e.mu.Lock()
 	defer e.mu.Unlock()
-	e.news.TranscriptGrew()
+	e.feed.TranscriptGrew()
 }
 
 // Configure replaces the settings.

@@ -44,7 +44,7 @@ func (e *Engine) spawn(key int, step api.Step, work func(context.Context)) {
 	ctx, cancel := context.WithCancelCause(e.life)
 	running := &effect{step: step, cancel: cancel, done: make(chan struct{})}
 	e.effects[key] = running
-	e.news.StatusChanged()
+	e.feed.StatusChanged()
 	e.chores.Go(func() {
 		work(ctx)
 		cancel(nil)
@@ -52,7 +52,7 @@ func (e *Engine) spawn(key int, step api.Step, work func(context.Context)) {
 		defer e.mu.Unlock()
 		delete(e.effects, key)
 		close(running.done)
-		e.news.StatusChanged()
+		e.feed.StatusChanged()
 		e.tick()
 		if len(e.effects) == 0 {
 			_ = e.sync()
@@ -64,7 +64,7 @@ func (e *Engine) spawn(key int, step api.Step, work func(context.Context)) {
 func (e *Engine) launch(start schedule.Start) {
 	r, job := e.run, e.state.Jobs[start.Job]
 	a := e.assign(job)
-	a.Target, a.Parallel, a.RedBase, a.Allowance, a.Actor = r.Branch, r.Options.Parallel > 1, r.Options.RedBase, start.USD, r.cast.Actor(job, start.Agent)
+	a.Target, a.Parallel, a.RedBase, a.Allowance, a.Actor = r.Branch, r.Options.Parallel > 1, r.Options.RedBase, start.USD, r.roles.Actor(job, start.Agent)
 	a.Car, a.Move = start.Car, start.Move
 	a.OnlyTarget = r.Options.Branch != ""
 	if job.Step == api.StepStart && job.Task != "" {

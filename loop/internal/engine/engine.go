@@ -19,7 +19,7 @@ import (
 	"taskwarden/loop/api"
 	"taskwarden/loop/internal/cycle"
 	"taskwarden/loop/internal/cycle/stored"
-	"taskwarden/loop/internal/engine/news"
+	"taskwarden/loop/internal/engine/feed"
 	"taskwarden/loop/internal/ledger"
 	"taskwarden/loop/internal/project"
 	"taskwarden/loop/internal/project/config"
@@ -61,7 +61,7 @@ type Engine struct {
 	// next lists the tasks that the user wants first, the latest wish last.
 	next  []string
 	alarm *time.Timer
-	news  *news.Feed
+	feed  *feed.Feed
 }
 
 // Open reads the project's ledger. The engine runs nothing until Supervise.
@@ -72,7 +72,7 @@ func Open(p *project.Project) (*Engine, error) {
 	}
 	e := &Engine{
 		Project: p, Log: p.Logger(), ledger: book, state: book.State,
-		effects: map[int]*effect{}, parked: map[int]int{}, news: news.New(), queue: newQueueSync(),
+		effects: map[int]*effect{}, parked: map[int]int{}, feed: feed.New(), queue: newQueueSync(),
 	}
 	e.Steps = step.NewRunner(p, e)
 	e.Steps.Guard.Shared = &e.mu
@@ -133,7 +133,7 @@ func (e *Engine) Close() error {
 func (e *Engine) Troubles() []string {
 	e.mu.Lock()
 	defer e.mu.Unlock()
-	return e.news.Standing()
+	return e.feed.Standing()
 }
 
 // Config returns the settings of the present run, or else the last that were read.
@@ -161,7 +161,7 @@ func (e *Engine) decide(job int, event cycle.Event) error {
 	for _, fact := range facts {
 		e.observe(fact)
 	}
-	e.news.StatusChanged()
+	e.feed.StatusChanged()
 	return refusal
 }
 

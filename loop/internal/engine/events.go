@@ -18,7 +18,7 @@ func (e *Engine) Await(ctx context.Context, ready func(view.Snapshot) bool) erro
 			e.mu.Unlock()
 			return nil
 		}
-		bell := e.news.Bell()
+		bell := e.feed.Bell()
 		e.mu.Unlock()
 		select {
 		case <-bell:
@@ -31,7 +31,7 @@ func (e *Engine) Await(ctx context.Context, ready func(view.Snapshot) bool) erro
 // Wait returns once the status or a transcript is newer than the revision that a client has.
 func (e *Engine) Wait(ctx context.Context, have api.Revision) (now api.Revision, err error) {
 	err = e.Await(ctx, func(view.Snapshot) bool {
-		now = e.news.Revision
+		now = e.feed.Revision
 		return now != have
 	})
 	return now, err
@@ -40,7 +40,7 @@ func (e *Engine) Wait(ctx context.Context, have api.Revision) (now api.Revision,
 // NextEvents waits for the events after a number.
 func (e *Engine) NextEvents(ctx context.Context, after uint64) (events []api.Event, err error) {
 	err = e.Await(ctx, func(view.Snapshot) bool {
-		events = e.news.After(after)
+		events = e.feed.After(after)
 		return events != nil
 	})
 	return events, err
@@ -49,7 +49,7 @@ func (e *Engine) NextEvents(ctx context.Context, after uint64) (events []api.Eve
 // emit publishes an event, and logs it. The caller holds mu.
 func (e *Engine) emit(event api.Event) {
 	event = secret.Within(e.Credentials, event)
-	e.news.Publish(event)
+	e.feed.Publish(event)
 	level := slog.LevelInfo
 	if event.Kind == api.EventWarning || event.Exit == api.ExitError {
 		level = slog.LevelWarn
@@ -59,8 +59,8 @@ func (e *Engine) emit(event api.Event) {
 
 // warn shows a warning until another on its topic replaces it. The caller holds mu.
 func (e *Engine) warn(topic, text string) {
-	if text = e.Credentials.Mask(text); e.news.Warnings[topic] != text {
-		e.news.Warnings[topic] = text
+	if text = e.Credentials.Mask(text); e.feed.Warnings[topic] != text {
+		e.feed.Warnings[topic] = text
 		e.emit(api.Event{Kind: api.EventWarning, Text: text})
 	}
 }
@@ -76,5 +76,5 @@ func (e *Engine) Complain(topic string, err error) {
 
 // warnings lists all that is amiss. The caller holds mu.
 func (e *Engine) warnings() []string {
-	return slices.Concat(e.Config().Warnings, e.board.Warnings, e.news.Standing())
+	return slices.Concat(e.Config().Warnings, e.board.Warnings, e.feed.Standing())
 }

@@ -9,12 +9,12 @@ import (
 	"taskwarden/taskw"
 )
 
-// Expose notes that a child is about to run which the sandbox does not keep from
+// Unsandboxed notes that a child is about to run which the sandbox does not keep from
 // the queue. Until end returns, a change to the queue may not be a person's.
-func (e *Engine) Expose(ctx context.Context) (end func()) {
+func (e *Engine) Unsandboxed(ctx context.Context) (end func()) {
 	e.mu.Lock()
 	defer e.mu.Unlock()
-	e.queue.exposed++
+	e.queue.unsandboxed++
 	return func() {
 		e.mu.Lock()
 		gates := e.board != nil && slices.ContainsFunc(e.board.Pending(), func(t *taskw.Task) bool { return t.Gate() != "" })
@@ -24,14 +24,14 @@ func (e *Engine) Expose(ctx context.Context) (end func()) {
 		}
 		e.mu.Lock()
 		defer e.mu.Unlock()
-		e.queue.exposed--
+		e.queue.unsandboxed--
 	}
 }
 
-// closeGates undoes what opened a gate, since the reading before, while the queue
-// was exposed. The caller holds mu.
+// closeGates undoes what opened a gate, since the reading before, while a child ran
+// without a sandbox. The caller holds mu.
 func (e *Engine) closeGates(before *schedule.Board) error {
-	if e.queue.exposed == 0 || before == nil {
+	if e.queue.unsandboxed == 0 || before == nil {
 		return nil
 	}
 	undo, warnings := e.board.CloseGates(before, time.Now())

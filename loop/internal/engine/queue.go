@@ -20,8 +20,8 @@ const (
 	// lasting is how long a write must stay in a manifest before it is trusted: a
 	// program that had already read can overwrite it after a good read-back.
 	lasting = 10 * time.Second
-	// gather lets a burst of changes, ours among them, cost one read.
-	gather = 250 * time.Millisecond
+	// debounce lets a burst of changes, ours among them, cost one read.
+	debounce = 250 * time.Millisecond
 )
 
 // queueSync keeps the queue in step with the writes that the ledger owes it.
@@ -37,8 +37,8 @@ type queueSync struct {
 	lastRead time.Time
 	// lockedOut is when a caller was last told that the manifest's lock had outlasted our wait.
 	lockedOut time.Time
-	// exposed counts the children that run with nothing to keep them from the queue.
-	exposed int
+	// unsandboxed counts the children that run with nothing to keep them from the queue.
+	unsandboxed int
 }
 
 func newQueueSync() queueSync {
@@ -55,7 +55,7 @@ func (q *queueSync) nudge() {
 // followQueue writes what is owed, and reads after every change.
 func (e *Engine) followQueue(changes <-chan struct{}) {
 	var changedAt time.Time
-	read, audit := time.NewTimer(gather), time.NewTimer(lasting)
+	read, audit := time.NewTimer(debounce), time.NewTimer(lasting)
 	read.Stop()
 	for {
 		var err error
@@ -67,7 +67,7 @@ func (e *Engine) followQueue(changes <-chan struct{}) {
 				changes = nil
 			}
 			if changedAt.IsZero() {
-				read.Reset(gather)
+				read.Reset(debounce)
 			}
 			changedAt = time.Now()
 			continue
@@ -128,8 +128,8 @@ func (e *Engine) readAfter(ctx context.Context, since time.Time) error {
 		hook(e.view())
 	}
 	err = errors.Join(err, e.closeGates(before))
-	delete(e.news.Warnings, "queue")
-	e.news.StatusChanged()
+	delete(e.feed.Warnings, "queue")
+	e.feed.StatusChanged()
 	e.tick()
 	return err
 }

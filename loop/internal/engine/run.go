@@ -39,7 +39,7 @@ func (e *Engine) Unpushed(ctx context.Context) (warnings []string) {
 // run is the present run: its pure state, and what the engine needs beside that. Engine.mu guards it.
 type run struct {
 	*schedule.Run
-	cast *step.Cast
+	roles *step.Roles
 	// stale keeps new work from starting, and says why.
 	stale string
 	// unrecorded says that the ledger cannot be written.
@@ -51,13 +51,13 @@ type run struct {
 var ErrRunning = api.Errorf(api.ExitError, "a run is going on already; `taskwarden` shows it and `taskwarden stop` ends it")
 
 // Begin starts a run, and returns the number after which its events come. They start with the lines given.
-func (e *Engine) Begin(planned *schedule.Run, cast *step.Cast, first string, warnings ...string) (uint64, error) {
+func (e *Engine) Begin(planned *schedule.Run, roles *step.Roles, first string, warnings ...string) (uint64, error) {
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	if e.run != nil {
 		return 0, ErrRunning
 	}
-	r, now := &run{Run: planned, cast: cast, ended: make(chan struct{})}, e.view()
+	r, now := &run{Run: planned, roles: roles, ended: make(chan struct{})}, e.view()
 	now.Run = planned
 	events := []api.Event{{Kind: api.EventRunStarted, Text: first}}
 	for _, warning := range append(e.warnings(), warnings...) {
@@ -76,7 +76,7 @@ func (e *Engine) Begin(planned *schedule.Run, cast *step.Cast, first string, war
 		r.Options.Until = schedule.Earliest(r.Options.Until, e.state.Run.Started.Add(e.state.Run.Downtime+limit))
 	}
 	e.run = r
-	before := e.news.Seq
+	before := e.feed.Seq
 	for _, event := range events {
 		e.emit(event)
 	}
@@ -104,7 +104,7 @@ func (e *Engine) SignalRun(ctx context.Context, signal api.Signal) (api.Receipt,
 		// The user has mended whatever failed.
 		_ = e.decide(0, cycle.SetStreak{})
 	}
-	e.news.StatusChanged()
+	e.feed.StatusChanged()
 	e.tick()
 	e.mu.Unlock()
 	if signal == api.StopNow {
@@ -122,7 +122,7 @@ func (e *Engine) Tell(event schedule.Event) {
 	defer e.mu.Unlock()
 	if e.run != nil {
 		e.run.Hear(event)
-		e.news.StatusChanged()
+		e.feed.StatusChanged()
 		e.tick()
 	}
 }
@@ -166,6 +166,6 @@ func (e *Engine) closeRun(r *run) {
 	}
 	e.emit(api.Event{Kind: api.EventRunEnded, Text: end.Why, Exit: end.Exit})
 	e.notify("run-ended", "", e.Name+": "+end.Why)
-	e.news.StatusChanged()
+	e.feed.StatusChanged()
 	close(r.ended)
 }

@@ -98,7 +98,7 @@ func (e *Engine) moment() schedule.World {
 		}
 	}
 	if r := e.run; r != nil {
-		w.Cast, w.Stale, w.Fault = r.cast.Names, r.stale, e.Fault
+		w.Roles, w.Stale, w.Fault = r.roles.Names, r.stale, e.Fault
 	}
 	return w
 }

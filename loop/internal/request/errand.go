@@ -20,7 +20,7 @@ func (srv *Server) OpenErrand(ctx context.Context, open cycle.Open, message stri
 		if _, err := srv.Ready(ctx, srv.Config()); err != nil {
 			return api.Errand{}, err
 		}
-		if _, err := step.NewCast(srv.Config()); err != nil && !srv.Busy() {
+		if _, err := step.NewRoles(srv.Config()); err != nil && !srv.Busy() {
 			return api.Errand{}, api.Errorf(api.ExitUsage, "%v", err)
 		}
 	}

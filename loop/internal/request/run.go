@@ -25,7 +25,7 @@ func (srv *Server) startRun(ctx context.Context, options api.RunOptions) (uint64
 	if srv.Busy() {
 		return 0, engine.ErrRunning
 	}
-	r, cast, err := srv.prepareRun(ctx, options)
+	r, roles, err := srv.prepareRun(ctx, options)
 	if err != nil {
 		return 0, err
 	}
@@ -39,7 +39,7 @@ func (srv *Server) startRun(ctx context.Context, options api.RunOptions) (uint64
 	if line, whole := sandbox.Describe(srv.Config().Sandbox); !whole && srv.Config().RunsHere() {
 		warnings = []string{"sandbox: " + line}
 	}
-	first := fmt.Sprintf("%s on %s with %s", srv.Name, r.Branch, cast.Names.Worker[0])
+	first := fmt.Sprintf("%s on %s with %s", srv.Name, r.Branch, roles.Names.Worker[0])
 	if srv.Config().RunsHere() {
 		tracing, _ := srv.Tracing(true)
 		first += "; trace: " + string(tracing.Mode)
@@ -53,11 +53,11 @@ func (srv *Server) startRun(ctx context.Context, options api.RunOptions) (uint64
 	if names != nil {
 		first += "; workers: " + phrase.Some(names, 8)
 	}
-	return srv.Begin(r, cast, first, warnings...)
+	return srv.Begin(r, roles, first, warnings...)
 }
 
 // prepareRun finds everything that would go wrong, before an agent is paid.
-func (srv *Server) prepareRun(ctx context.Context, options api.RunOptions) (*schedule.Run, *step.Cast, error) {
+func (srv *Server) prepareRun(ctx context.Context, options api.RunOptions) (*schedule.Run, *step.Roles, error) {
 	// A clean-up of the workspaces must be over before one is leased.
 	srv.tidying.Lock()
 	defer srv.tidying.Unlock()
@@ -75,7 +75,7 @@ func (srv *Server) prepareRun(ctx context.Context, options api.RunOptions) (*sch
 	if err != nil {
 		return nil, nil, err
 	}
-	cast, err := step.NewCast(settings)
+	roles, err := step.NewRoles(settings)
 	if err != nil {
 		return nil, nil, api.Errorf(api.ExitUsage, "%v", err)
 	}
@@ -89,7 +89,7 @@ func (srv *Server) prepareRun(ctx context.Context, options api.RunOptions) (*sch
 	if r.Workers, err = srv.Steps.Workers(ctx); err != nil {
 		return nil, nil, errors.Join(api.Errorf(api.ExitUsage, "%v", err), steps.Wait())
 	}
-	return r, cast, steps.Wait()
+	return r, roles, steps.Wait()
 }
 
 // startingFrom returns the settings with the branch that a run names, if that exists.

@@ -51,7 +51,7 @@ type leftovers struct {
 }
 
 func (r *Run) leftOver(w World) (left leftovers) {
-	floor, jobs := r.Floor(w), map[string]*stored.Job{}
+	picker, jobs := r.Picker(w), map[string]*stored.Job{}
 	for _, job := range w.State.Open() {
 		if jobs[job.Task] = job; job.Hold != nil && r.Selection.AdmitsJob(w.Board, job) {
 			left.held = append(left.held, job)
@@ -64,7 +64,7 @@ func (r *Run) leftOver(w World) (left leftovers) {
 		if job := jobs[task.UUID]; job == nil {
 			obstacle = w.Board.Obstacle(task, w.State, w.Now)
 		} else if job.Hold == nil {
-			obstacle = floor.Early(job)
+			obstacle = picker.Early(job)
 		}
 		if obstacle.Waits != "" && r.Selection.Admits(task) {
 			left.blocked, left.faulty = append(left.blocked, w.Board.Label(task.UUID)+" "+obstacle.Waits), left.faulty || obstacle.Faulty

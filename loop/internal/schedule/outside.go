@@ -27,5 +27,5 @@ type Arrived struct {
 
 func (a Arrived) happen(r *Run) {
 	r.outside.arrived, r.outside.trouble = max(r.outside.arrived, a.Round), a.Trouble
-	r.news = append(r.news, a.News...)
+	r.announcements = append(r.announcements, a.News...)
 }

@@ -10,8 +10,8 @@ import (
 	"taskwarden/taskw"
 )
 
-// Floor is a run at one moment: what there is to do, and who is at work.
-type Floor struct {
+// Picker chooses the next task from what there is to do and who is at work, at one moment.
+type Picker struct {
 	Board     *Board
 	State     *stored.State
 	Now       time.Time
@@ -30,27 +30,27 @@ type Floor struct {
 func needsSeat(kind api.JobKind) bool { return cycle.Kinds[kind].Seat }
 
 // Waits says which running task keeps this one from starting, or is "".
-func (f Floor) Waits(t *taskw.Task) string {
+func (pk Picker) Waits(t *taskw.Task) string {
 	var running []Claim
 	claim := Claim{Tags: t.Tags, Declared: t.Files}
-	for _, job := range f.State.Open() {
-		other := f.Board.Task(job.Task)
+	for _, job := range pk.State.Open() {
+		other := pk.Board.Task(job.Task)
 		switch {
 		case job.Task == t.UUID:
 			claim.Changed = job.Stat.Files
-		case f.Seated[job.ID] && cycle.Kinds[job.Kind].Alone:
+		case pk.Seated[job.ID] && cycle.Kinds[job.Kind].Alone:
 			return "after the debt sweep"
-		case f.Seated[job.ID] && other != nil:
-			running = append(running, Claim{f.Board.Label(job.Task), other.Tags, other.Files, slices.Concat(job.Stat.Files, f.Touched[job.ID])})
+		case pk.Seated[job.ID] && other != nil:
+			running = append(running, Claim{pk.Board.Label(job.Task), other.Tags, other.Files, slices.Concat(job.Stat.Files, pk.Touched[job.ID])})
 		}
 	}
-	return f.Rules.clash(claim, running)
+	return pk.Rules.clash(claim, running)
 }
 
 // Early says what a job must wait for that was opened ahead of its start, as a gate's is.
-func (f Floor) Early(job *stored.Job) Obstacle {
-	if t := f.Board.Task(job.Task); t != nil && job.Base == "" && len(job.Timeline) == 0 {
-		if obstacle := f.Board.Obstacle(t, f.State, f.Now); obstacle.Stuck == nil {
+func (pk Picker) Early(job *stored.Job) Obstacle {
+	if t := pk.Board.Task(job.Task); t != nil && job.Base == "" && len(job.Timeline) == 0 {
+		if obstacle := pk.Board.Obstacle(t, pk.State, pk.Now); obstacle.Stuck == nil {
 			return obstacle
 		}
 	}
@@ -59,18 +59,18 @@ func (f Floor) Early(job *stored.Job) Obstacle {
 
 // Resume returns an open job that may take a free worker, or nil. A sweep
 // lets the workers drain, and nothing overtakes it.
-func (f Floor) Resume(mayStart func(*stored.Job) bool) (job *stored.Job, draining bool) {
-	if len(f.Seated) >= f.Workers {
+func (pk Picker) Resume(mayStart func(*stored.Job) bool) (job *stored.Job, draining bool) {
+	if len(pk.Seated) >= pk.Workers {
 		return nil, false
 	}
-	for _, job := range f.State.Open() {
-		if job.Hold != nil || job.Offered() || f.Seated[job.ID] || !needsSeat(job.Kind) || !f.Selection.AdmitsJob(f.Board, job) || !mayStart(job) || f.Early(job).Waits != "" {
+	for _, job := range pk.State.Open() {
+		if job.Hold != nil || job.Offered() || pk.Seated[job.ID] || !needsSeat(job.Kind) || !pk.Selection.AdmitsJob(pk.Board, job) || !mayStart(job) || pk.Early(job).Waits != "" {
 			continue
 		}
-		if cycle.Kinds[job.Kind].Alone && len(f.Seated) > 0 {
+		if cycle.Kinds[job.Kind].Alone && len(pk.Seated) > 0 {
 			return nil, true
 		}
-		if t := f.Board.Task(job.Task); t == nil || f.Waits(t) == "" {
+		if t := pk.Board.Task(job.Task); t == nil || pk.Waits(t) == "" {
 			return job, false
 		}
 	}
@@ -96,43 +96,43 @@ type Picks struct {
 }
 
 // Pick goes through the tasks that have no job.
-func (f Floor) Pick() (picks Picks) {
+func (pk Picker) Pick() (picks Picks) {
 	taken := map[string]bool{}
-	for _, job := range f.State.Jobs {
-		taken[job.Task], picks.Wake = true, Earliest(picks.Wake, f.Early(job).Until)
+	for _, job := range pk.State.Jobs {
+		taken[job.Task], picks.Wake = true, Earliest(picks.Wake, pk.Early(job).Until)
 	}
 	best := -1
-	for _, t := range f.Board.Pending() {
-		if taken[t.UUID] || f.Skipped[t.UUID] || !f.Selection.Admits(t) {
+	for _, t := range pk.Board.Pending() {
+		if taken[t.UUID] || pk.Skipped[t.UUID] || !pk.Selection.Admits(t) {
 			continue
 		}
-		switch obstacle := f.Board.Obstacle(t, f.State, f.Now); {
+		switch obstacle := pk.Board.Obstacle(t, pk.State, pk.Now); {
 		case obstacle.Stuck != nil:
 			picks.Aside = append(picks.Aside, Pick{*t, obstacle.Stuck})
 		case obstacle.Waits != "":
 			picks.Wake = Earliest(picks.Wake, obstacle.Until)
 		case t.Has(taskw.TagGate) || !needsSeat(KindOf(t)):
 			picks.Aside = append(picks.Aside, Pick{Task: *t})
-		case len(f.Seated) < f.Workers && f.precedence(t) > best && f.Waits(t) == "":
-			picks.Work, best = new(*t), f.precedence(t)
+		case len(pk.Seated) < pk.Workers && pk.precedence(t) > best && pk.Waits(t) == "":
+			picks.Work, best = new(*t), pk.precedence(t)
 		}
 	}
 	return picks
 }
 
 // precedence lifts a task above the queue's own order.
-func (f Floor) precedence(t *taskw.Task) int {
+func (pk Picker) precedence(t *taskw.Task) int {
 	if t.Has(TagMendBase) {
-		return len(f.Next) + 1
+		return len(pk.Next) + 1
 	}
-	return slices.Index(f.Next, t.UUID) + 1
+	return slices.Index(pk.Next, t.UUID) + 1
 }
 
 // MayLand reports whether a job outside the train may use the one landing slot,
 // which a job keeps from its rebase through the checks that follow.
-func (f Floor) MayLand(job *stored.Job) bool {
-	for _, other := range f.State.Open() {
-		if other.Landing && f.Seated[other.ID] {
+func (pk Picker) MayLand(job *stored.Job) bool {
+	for _, other := range pk.State.Open() {
+		if other.Landing && pk.Seated[other.ID] {
 			return other.ID == job.ID
 		}
 	}

@@ -25,15 +25,15 @@ type World struct {
 	Busy map[int]api.Step
 	// Chores counts the base checks and readings of the queue that are under way.
 	Chores int
-	Cast   Cast
+	Roles  Roles
 	// Stale says why no new task may start.
 	Stale string
 	// Fault says why nothing at all can start, or gives "". It is asked only when something is about to.
 	Fault func() string
 }
 
-// Cast names each role's agents: the first choice, then its fallbacks.
-type Cast struct {
+// Roles names each role's agents: the first choice, then its fallbacks.
+type Roles struct {
 	Worker    []string
 	Reviewers [][]string
 }
@@ -64,7 +64,7 @@ type Plan struct {
 type Start struct {
 	Job    int
 	Worker stored.Worker
-	// Agent is one of the Cast, for an agent's step, and USD what it may spend of the run's budget, or 0 for no bound.
+	// Agent is one of the Roles, for an agent's step, and USD what it may spend of the run's budget, or 0 for no bound.
 	Agent string
 	USD   float64
 	// Car is set for a job in the landing train, and Move if it must go to its place first.
@@ -72,14 +72,14 @@ type Start struct {
 	Move *Move
 }
 
-// Floor returns the floor with nobody at work.
-func (w World) Floor() Floor {
-	return Floor{Board: w.Board, State: w.State, Now: w.Now, Rules: w.Rules, Next: w.Next}
+// Picker chooses as if nobody were at work.
+func (w World) Picker() Picker {
+	return Picker{Board: w.Board, State: w.State, Now: w.Now, Rules: w.Rules, Next: w.Next}
 }
 
-// Floor returns who is at work.
-func (r *Run) Floor(w World) Floor {
-	f := w.Floor()
+// Picker chooses for this run.
+func (r *Run) Picker(w World) Picker {
+	f := w.Picker()
 	f.Selection, f.Seated, f.Workers, f.Touched, f.Skipped = r.Selection, r.seated, r.seats(w.Now), r.touched, r.skipped
 	if r.Options.RuleOf3 {
 		f.Next = slices.Concat(r.Selection.Keys, w.Next)
@@ -106,7 +106,7 @@ func (r *Run) Plan(w World) (p Plan) {
 			r.course = over
 		}
 	}
-	p.Announce, r.news = r.news, nil
+	p.Announce, r.announcements = r.announcements, nil
 	return p
 }
 
@@ -122,7 +122,7 @@ func (w World) parked() (n int) {
 // admit gives free workers to open jobs, and then picks new tasks.
 func (r *Run) admit(w World, p *Plan) {
 	for {
-		job, draining := r.Floor(w).Resume(func(job *stored.Job) bool {
+		job, draining := r.Picker(w).Resume(func(job *stored.Job) bool {
 			return r.worked[job.ID] || !r.full() && (w.Stale == "" || job.Base != "")
 		})
 		if job == nil {
@@ -138,7 +138,7 @@ func (r *Run) admit(w World, p *Plan) {
 			r.worked[job.ID] = true
 		}
 	}
-	picks := r.Floor(w).Pick()
+	picks := r.Picker(w).Pick()
 	p.Open, p.Wake = picks.Aside, Earliest(p.Wake, picks.Wake)
 	// A run that is about to check the base opens nothing, so that it need not plan again first.
 	if work := picks.Work; work != nil && p.Open == nil && (KindOf(work) != api.KindChange || r.baseAllows(w, work, p)) {
@@ -161,13 +161,13 @@ func (r *Run) baseAllows(w World, task *taskw.Task, p *Plan) bool {
 		return false
 	}
 	r.base, p.CheckBase = baseChecking, true
-	r.news = append(r.news, api.Event{Kind: api.EventStep, Step: api.StepChecks, Text: "checking the base, " + r.Branch})
+	r.announcements = append(r.announcements, api.Event{Kind: api.EventStep, Step: api.StepChecks, Text: "checking the base, " + r.Branch})
 	return false
 }
 
 // startSteps starts the steps that may start, and sees to the end of a run that has none left.
 func (r *Run) startSteps(w World, p *Plan) {
-	floor, landing := r.Floor(w), slices.Contains(slices.Collect(maps.Values(w.Busy)), api.StepLand)
+	picker, landing := r.Picker(w), slices.Contains(slices.Collect(maps.Values(w.Busy)), api.StepLand)
 	var ready []*stored.Job
 	var due time.Time
 	r.couple(w)
@@ -185,9 +185,9 @@ func (r *Run) startSteps(w World, p *Plan) {
 			r.announceWait(job, why, until, w.Now)
 			continue
 		}
-		// The base is checked before an agent is paid, and in a slot that the ledger takes for free.
+		// No step starts during the check of the base, which borrows a slot that the ledger counts as free.
 		lands := job.Step == api.StepLand && order.move == nil
-		if r.base == baseChecking || lands && (landing || !rides && !floor.MayLand(job)) {
+		if r.base == baseChecking || lands && (landing || !rides && !picker.MayLand(job)) {
 			continue
 		}
 		to, found := roster.place(job, r.cutOff[job.ID])
@@ -228,7 +228,7 @@ func (r *Run) givePlace(w World, job *stored.Job) bool {
 		return r.seated[job.ID]
 	case r.worked[job.ID] || job.Task == "" && r.Selection.AdmitsJob(w.Board, job):
 		return true
-	case !r.TakesWork() || !r.Selection.AdmitsJob(w.Board, job) || r.Floor(w).Early(job).Waits != "":
+	case !r.TakesWork() || !r.Selection.AdmitsJob(w.Board, job) || r.Picker(w).Early(job).Waits != "":
 		return false
 	}
 	// Questions take no worker from the tasks, but are answered one at a time.
@@ -241,13 +241,13 @@ func (r *Run) givePlace(w World, job *stored.Job) bool {
 	return true
 }
 
-func paid(step api.Step) bool { return step.Writes() || cycle.Consults(step) }
+func paid(step api.Step) bool { return step.Writes() || cycle.ReadOnlyAgent(step) }
 
 // Agent returns who works the job's step or, if all are out of quota, when the first comes back.
 func (w World) Agent(job *stored.Job) (agent string, until time.Time) {
-	candidates := w.Cast.Worker
+	candidates := w.Roles.Worker
 	if job.Step == api.StepReview {
-		candidates = w.Cast.Reviewers[len(job.Verdicts)%len(w.Cast.Reviewers)]
+		candidates = w.Roles.Reviewers[len(job.Verdicts)%len(w.Roles.Reviewers)]
 	}
 	for _, agent := range candidates {
 		if !w.State.Limits[agent].After(w.Now) {
@@ -279,6 +279,6 @@ func (r *Run) announceWait(job *stored.Job, why string, until, now time.Time) {
 	r.waits = why + " until " + until.In(now.Location()).Format(layout)
 	if !r.announced[job.ID].Equal(until) {
 		r.announced[job.ID] = until
-		r.news = append(r.news, api.Event{Kind: api.EventWaiting, Job: job.ID, Task: job.Task, Label: taskw.ShortID(Key(job)), Step: job.Step, Text: "waiting: " + r.waits})
+		r.announcements = append(r.announcements, api.Event{Kind: api.EventWaiting, Job: job.ID, Task: job.Task, Label: taskw.ShortID(Key(job)), Step: job.Step, Text: "waiting: " + r.waits})
 	}
 }

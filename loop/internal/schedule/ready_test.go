@@ -43,7 +43,7 @@ func TestWhatKeepsATaskFromStarting(t *testing.T) {
 		{last: stored.Closure{Commit: "abc"}, waits: "reopened", hold: api.HoldReopened},
 		{last: stored.Closure{Commit: "abc", Reverted: true}},
 	} {
-		f := floorOf(taskw.Task{UUID: "done", Status: taskw.Completed}, taskw.Task{UUID: "deleted", Status: taskw.Deleted}, taskw.Task{UUID: "open", Number: 7}, taskw.Task{UUID: "bare"})
+		f := pickerOf(taskw.Task{UUID: "done", Status: taskw.Completed}, taskw.Task{UUID: "deleted", Status: taskw.Deleted}, taskw.Task{UUID: "open", Number: 7}, taskw.Task{UUID: "bare"})
 		f.Board.Warnings, f.State.Closures[""] = []string{"no spec"}, c.last
 		got, hold := f.Board.Obstacle(&c.task, f.State, now), api.HoldReason("")
 		if got.Stuck != nil {
@@ -56,7 +56,7 @@ func TestWhatKeepsATaskFromStarting(t *testing.T) {
 }
 
 func TestWhenAJobsTaskIsNoLongerWanted(t *testing.T) {
-	board := floorOf(
+	board := pickerOf(
 		taskw.Task{UUID: "fine"}, taskw.Task{UUID: "done", Status: taskw.Completed}, taskw.Task{UUID: "moved", Project: "other"},
 		taskw.Task{UUID: "waiting", Tags: []string{taskw.TagWaiting}}, taskw.Task{UUID: "blocked", Blockers: []string{"legal"}},
 		taskw.Task{UUID: "faulty", Blockers: []string{"no spec"}},
@@ -80,7 +80,7 @@ func TestWhenAJobsTaskIsNoLongerWanted(t *testing.T) {
 }
 
 func TestWhatASelectionAdmits(t *testing.T) {
-	board := floorOf(taskw.Task{UUID: "it", Tags: []string{"web"}, Priority: "H", Brainpower: "M", Estimate: 30}).Board
+	board := pickerOf(taskw.Task{UUID: "it", Tags: []string{"web"}, Priority: "H", Brainpower: "M", Estimate: 30}).Board
 	admits := func(s Selection, task string) bool {
 		return s.AdmitsJob(board, &stored.Job{Job: api.Job{ID: 4, Task: task}})
 	}
@@ -100,7 +100,7 @@ func TestWhatASelectionAdmits(t *testing.T) {
 }
 
 func TestTheBoardShowsAChangeAtOnce(t *testing.T) {
-	board := floorOf(taskw.Task{UUID: "a", Priority: "L", Rank: 1, Urgency: 1}, taskw.Task{UUID: "b", Priority: "L", Rank: 1, Urgency: 2}).Board
+	board := pickerOf(taskw.Task{UUID: "a", Priority: "L", Rank: 1, Urgency: 1}, taskw.Task{UUID: "b", Priority: "L", Rank: 1, Urgency: 2}).Board
 	board.Priorities = []string{"H", "L"}
 	wantOrder := func(want string) {
 		t.Helper()

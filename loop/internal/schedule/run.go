@@ -68,8 +68,8 @@ type Run struct {
 	outside outside
 	// broken counts the tasks whose command has failed.
 	broken int
-	// news is what the next Plan announces.
-	news []api.Event
+	// announcements go out with the next Plan.
+	announcements []api.Event
 }
 
 // NewRun returns a run that has started nothing.
@@ -157,7 +157,7 @@ func (r *Run) Signal(signal api.Signal) (string, error) {
 
 func (r *Run) pause(why, advice string) {
 	r.paused = why
-	r.news = append(r.news, api.Event{Kind: api.EventRunPaused, Text: why + advice})
+	r.announcements = append(r.announcements, api.Event{Kind: api.EventRunPaused, Text: why + advice})
 }
 
 // finish lets the started tasks come to their end. A fault is a better account of that than a stop.

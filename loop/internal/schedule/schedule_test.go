@@ -12,7 +12,7 @@ import (
 
 var now = time.Date(2026, 3, 1, 12, 0, 0, 0, time.UTC)
 
-func floorOf(tasks ...taskw.Task) Floor {
+func pickerOf(tasks ...taskw.Task) Picker {
 	for i := range tasks {
 		t := &tasks[i]
 		t.Tags = append(t.Tags, taskw.TagAgent)
@@ -23,7 +23,7 @@ func floorOf(tasks ...taskw.Task) Floor {
 			t.Project = "shop"
 		}
 	}
-	return Floor{Board: NewBoard(taskw.Snapshot{Tasks: tasks}, "shop"), State: stored.NewState(), Now: now, Rules: DefaultRules(), Workers: 2, Seated: map[int]bool{}}
+	return Picker{Board: NewBoard(taskw.Snapshot{Tasks: tasks}, "shop"), State: stored.NewState(), Now: now, Rules: DefaultRules(), Workers: 2, Seated: map[int]bool{}}
 }
 
 func TestWhoIsPicked(t *testing.T) {
@@ -45,14 +45,14 @@ func TestWhoIsPicked(t *testing.T) {
 		"gated":                {taskw.Task{Tags: []string{taskw.TagGate}}, false},
 	} {
 		c.task.UUID = "it"
-		if got := floorOf(last, c.task).Pick().Work.UUID; (got == "it") != c.picked {
+		if got := pickerOf(last, c.task).Pick().Work.UUID; (got == "it") != c.picked {
 			t.Errorf("%s: picked %s", name, got)
 		}
 	}
 }
 
 func TestPickWakesForTheFirstWaitingTask(t *testing.T) {
-	picks := floorOf(taskw.Task{UUID: "a", Wait: now.Add(time.Hour)}, taskw.Task{UUID: "b", Scheduled: now.Add(time.Minute)}).Pick()
+	picks := pickerOf(taskw.Task{UUID: "a", Wait: now.Add(time.Hour)}, taskw.Task{UUID: "b", Scheduled: now.Add(time.Minute)}).Pick()
 	if picks.Work != nil || !picks.Wake.Equal(now.Add(time.Minute)) {
 		t.Fatalf("%+v", picks)
 	}
@@ -86,7 +86,7 @@ func TestWideChangesClashOnlyOverAFileThatBothHave(t *testing.T) {
 }
 
 func TestRebasedJobKeepsTheLandingSlot(t *testing.T) {
-	f := floorOf()
+	f := pickerOf()
 	older, rebased := &stored.Job{Job: api.Job{ID: 1}}, &stored.Job{Job: api.Job{ID: 2}, Landing: true}
 	f.State.Jobs[1], f.State.Jobs[2], f.Seated[1], f.Seated[2] = older, rebased, true, true
 	if f.MayLand(older) || !f.MayLand(rebased) {

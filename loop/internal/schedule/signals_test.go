@@ -133,7 +133,7 @@ func TestWhichJobsARunHasInHand(t *testing.T) {
 
 func TestReviewersTakeTurns(t *testing.T) {
 	s := simulate(t, api.RunOptions{RedBase: true}, "a")
-	s.world.Cast.Reviewers, s.policy.MinReviews = [][]string{{"second"}, {"first"}}, 2
+	s.world.Roles.Reviewers, s.policy.MinReviews = [][]string{{"second"}, {"first"}}, 2
 	s.expect("begin", "a:implement")
 	s.expect("done a", "a:checks")
 	s.expect("done a", "a:review(second)")
@@ -191,7 +191,7 @@ func TestOnlyWorkThatHasNotBegunWaitsForItsTime(t *testing.T) {
 func TestTheQueueIsReadAgainAfterEachTaskThatALastLookFound(t *testing.T) {
 	s := simulate(t, api.RunOptions{RedBase: true})
 	s.run.Plan(s.world)
-	s.world.Board = floorOf(taskw.Task{UUID: "a"}).Board
+	s.world.Board = pickerOf(taskw.Task{UUID: "a"}).Board
 	s.expect("begin", "a:implement")
 	job := s.world.State.JobFor("a")
 	s.endStep(job, cycle.Failed, 0)

@@ -45,11 +45,11 @@ func simulate(t *testing.T, options api.RunOptions, tasks ...string) *simulation
 		queue = append(queue, taskw.Task{UUID: words[0], Description: words[0], Tags: words[1:]})
 	}
 	options.Parallel = max(options.Parallel, 1)
-	f := floorOf(queue...)
+	f := pickerOf(queue...)
 	s := &simulation{t: t, run: NewRun(options, "main"), allowed: map[int]float64{}, started: func(*stored.Job) {}}
 	s.world = World{
 		Board: f.Board, State: f.State, Now: now, Rules: f.Rules, Busy: map[int]api.Step{},
-		Cast: Cast{Worker: []string{"first", "second"}, Reviewers: [][]string{{"first"}}}, Fault: func() string { return s.fault },
+		Roles: Roles{Worker: []string{"first", "second"}, Reviewers: [][]string{{"first"}}}, Fault: func() string { return s.fault },
 	}
 	s.policy = cycle.Policy{Attempts: 1, MinReviews: 1, MaxReviews: 3}
 	s.instant = func(job *stored.Job, _ Start) bool {

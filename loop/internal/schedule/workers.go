@@ -63,7 +63,7 @@ func (f WorkerFailed) happen(r *Run) {
 		now.until = f.At.Add(rests[was.failures])
 	}
 	if r.ailing[f.Worker] = now; !was.aside() {
-		r.news = append(r.news, api.Event{Kind: api.EventWarning, Text: news})
+		r.announcements = append(r.announcements, api.Event{Kind: api.EventWarning, Text: news})
 	}
 }
 
@@ -83,7 +83,7 @@ func (s WorkerServed) happen(r *Run) {
 		return
 	}
 	if delete(r.ailing, s.Worker); was.aside() {
-		r.news = append(r.news, api.Event{Kind: api.EventWarning, Text: "the worker " + s.Worker + " works again"})
+		r.announcements = append(r.announcements, api.Event{Kind: api.EventWarning, Text: "the worker " + s.Worker + " works again"})
 	}
 }
 

@@ -50,8 +50,8 @@ type Host interface {
 
 	Claim(ctx context.Context, task string) error
 	ReadQueue(context.Context) error
-	// Expose says that a process runs which could change the queue, until end is called.
-	Expose(context.Context) (end func())
+	// Unsandboxed says that a process runs which could change the queue, until end is called.
+	Unsandboxed(context.Context) (end func())
 
 	Waiting(job int, what, line string)
 	TranscriptGrew()

@@ -49,7 +49,7 @@ func (sr *Runner) worker(job *stored.Job) worker.Worker {
 func (sr *Runner) RunOrder(ctx context.Context, w worker.Worker, order worker.Order, stream worker.Stream) (worker.Result, error) {
 	far, isFar := w.(*remote.Worker)
 	if isFar && far.Exposes(order) || !isFar && (order.Unconfined() || sr.Machine().Exposed(ctx)) {
-		defer sr.Expose(ctx)()
+		defer sr.Unsandboxed(ctx)()
 	}
 	result, err := w.Run(ctx, order, stream)
 	if err == nil && result.Order != order.ID {

@@ -22,13 +22,13 @@ func (v Snapshot) Detail(id string) (api.Detail, error) {
 		hold.Subject = cycle.Subject(job, hold.Reason)
 		job.Hold = &hold
 	}
-	detail, floor := api.Detail{Task: t.Task}, v.Floor()
+	detail, picker := api.Detail{Task: t.Task}, v.Picker()
 	switch {
 	case t.Task != nil && !t.Open:
-		state, obstacle := v.stateOf(floor, t.Task)
+		state, obstacle := v.stateOf(picker, t.Task)
 		detail.Row = v.taskRow(t.Task, state, obstacle)
 	case job != nil:
-		detail.Row = v.JobRow(floor, job)
+		detail.Row = v.JobRow(picker, job)
 	default:
 		return detail, api.Errorf(api.ExitError, "the record of %s is older than retention_days, and has been removed", t.Label)
 	}

@@ -14,7 +14,7 @@ func (v Snapshot) Progress(id string, job *stored.Job) api.Progress {
 	if p.Idle = !p.Over && v.Run == nil; p.Over || p.Idle {
 		return p
 	}
-	switch row := v.JobRow(v.Floor(), job); {
+	switch row := v.JobRow(v.Picker(), job); {
 	case job.Span() != nil && job.Stumble != "":
 		p.Note = fmt.Sprintf("%s, try %d, as %s", Heading(job, row.Agent), job.Failures+1, job.Stumble)
 	case job.Span() != nil:
@@ -25,7 +25,7 @@ func (v Snapshot) Progress(id string, job *stored.Job) api.Progress {
 		p.Note = row.Waits
 	case !v.Running(job.ID) && v.Run.Paused():
 		p.Note = "waiting, as the run is paused"
-	case row.State != api.StateRunning && len(v.Floor().Seated) > 0:
+	case row.State != api.StateRunning && len(v.Picker().Seated) > 0:
 		p.Note = "waiting for the running tasks to finish"
 	}
 	return p

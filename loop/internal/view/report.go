@@ -37,13 +37,13 @@ func (v Snapshot) Report(since time.Time, closed []*stored.Job) api.Report {
 	if run := v.State.Run; v.Run == nil && (run.Exit == api.ExitError || run.Exit == api.ExitUsage || len(run.RedBase) > 0) {
 		report.Stopped = run.Why
 	}
-	floor := v.Floor()
+	picker := v.Picker()
 	for _, job := range v.State.Open() {
 		if job.Pull != nil {
-			report.Pulls = append(report.Pulls, v.JobRow(floor, job))
+			report.Pulls = append(report.Pulls, v.JobRow(picker, job))
 		}
 		if job.Hold != nil {
-			report.Held = append(report.Held, v.JobRow(floor, job))
+			report.Held = append(report.Held, v.JobRow(picker, job))
 			if len(job.Findings) > 0 {
 				report.Flagged = append(report.Flagged, job.Clone().Job)
 			}

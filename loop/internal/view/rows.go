@@ -59,7 +59,7 @@ func Heading(job *stored.Job, agent string) string {
 
 // Rows lists the queue by state.
 func (v Snapshot) Rows(limit int) ([]api.Row, api.Counts) {
-	floor := v.Floor()
+	picker := v.Picker()
 	groups := map[api.State][]api.Row{}
 	counts := map[api.State]int{}
 	add := func(state api.State, row func() api.Row) {
@@ -69,7 +69,7 @@ func (v Snapshot) Rows(limit int) ([]api.Row, api.Counts) {
 	}
 	listed := map[string]bool{}
 	for _, job := range v.State.Open() {
-		row := v.JobRow(floor, job)
+		row := v.JobRow(picker, job)
 		add(row.State, func() api.Row { return row })
 		listed[job.Task] = true
 	}
@@ -81,7 +81,7 @@ func (v Snapshot) Rows(limit int) ([]api.Row, api.Counts) {
 	}
 	for _, task := range pending {
 		if !listed[task.UUID] {
-			state, obstacle := v.stateOf(floor, task)
+			state, obstacle := v.stateOf(picker, task)
 			add(state, func() api.Row { return v.taskRow(task, state, obstacle) })
 			if slices.Contains(v.Next, task.UUID) {
 				listed[task.UUID] = true
@@ -103,9 +103,9 @@ func (v Snapshot) Rows(limit int) ([]api.Row, api.Counts) {
 
 // RunningRows lists the rows of the jobs at work.
 func (v Snapshot) RunningRows() []api.Row {
-	floor, rows := v.Floor(), []api.Row{}
+	picker, rows := v.Picker(), []api.Row{}
 	for _, job := range v.State.Open() {
-		if row := v.JobRow(floor, job); row.State == api.StateRunning {
+		if row := v.JobRow(picker, job); row.State == api.StateRunning {
 			rows = append(rows, row)
 		}
 	}
@@ -126,7 +126,7 @@ func (v Snapshot) finished() (done []finishedRow) {
 	}
 	for _, job := range v.State.Recent {
 		if job.Task == "" {
-			done = append(done, finishedRow{job.Closed, func() api.Row { return v.JobRow(schedule.Floor{}, job) }})
+			done = append(done, finishedRow{job.Closed, func() api.Row { return v.JobRow(schedule.Picker{}, job) }})
 		}
 	}
 	slices.SortFunc(done, func(a, b finishedRow) int { return b.at.Compare(a.at) })
@@ -134,20 +134,20 @@ func (v Snapshot) finished() (done []finishedRow) {
 }
 
 // stateOf judges a task that has no open job.
-func (v Snapshot) stateOf(floor schedule.Floor, task *taskw.Task) (api.State, schedule.Obstacle) {
+func (v Snapshot) stateOf(picker schedule.Picker, task *taskw.Task) (api.State, schedule.Obstacle) {
 	if task.Status != taskw.Pending {
 		return api.StateDone, schedule.Obstacle{}
 	}
-	obstacle := v.Board.Obstacle(task, v.State, floor.Now)
+	obstacle := v.Board.Obstacle(task, v.State, picker.Now)
 	switch {
 	case obstacle.Stuck != nil:
 		return api.StateHeld, obstacle
 	case obstacle.Waits != "":
 		return api.StateBlocked, obstacle
-	case floor.Skipped[task.UUID]:
+	case picker.Skipped[task.UUID]:
 		obstacle.Waits = "next run"
-	case floor.Workers > 1:
-		obstacle.Waits = floor.Waits(task)
+	case picker.Workers > 1:
+		obstacle.Waits = picker.Waits(task)
 	}
 	return api.StateReady, obstacle
 }
@@ -168,7 +168,7 @@ func (v Snapshot) taskRow(task *taskw.Task, state api.State, obstacle schedule.O
 }
 
 // JobRow describes a job.
-func (v Snapshot) JobRow(floor schedule.Floor, job *stored.Job) api.Row {
+func (v Snapshot) JobRow(picker schedule.Picker, job *stored.Job) api.Row {
 	row := api.Row{
 		Key: schedule.Key(job), Label: v.Label(job), Title: job.Title, State: api.StateReady,
 		Job: job.ID, Phase: Phase(job), Hold: v.withCommand(job, job.Hold), Worked: job.Worked(), Usage: job.Usage, Pull: job.Pull,
@@ -193,8 +193,8 @@ func (v Snapshot) JobRow(floor schedule.Floor, job *stored.Job) api.Row {
 		row.State, row.Waits = api.StateBlocked, job.Pull.Summary()
 	case v.Running(job.ID):
 		row.State, row.Waits = api.StateRunning, v.Waits(job.ID)
-	case floor.Early(job).Waits != "" && !floor.Seated[job.ID]:
-		row.State, row.Waits = api.StateBlocked, floor.Early(job).Waits
+	case picker.Early(job).Waits != "" && !picker.Seated[job.ID]:
+		row.State, row.Waits = api.StateBlocked, picker.Early(job).Waits
 	case r != nil && r.Works(v.Board, job):
 		row.State = api.StateRunning
 		if until, why := v.Delay(job); !until.IsZero() {
@@ -202,8 +202,8 @@ func (v Snapshot) JobRow(floor schedule.Floor, job *stored.Job) api.Row {
 		} else if job.Step == api.StepLand && !r.Paused() {
 			row.Waits = "its turn to land"
 		}
-	case task != nil && floor.Workers > 1:
-		row.Waits = floor.Waits(task)
+	case task != nil && picker.Workers > 1:
+		row.Waits = picker.Waits(task)
 	}
 	return row
 }

@@ -31,12 +31,12 @@ type History interface {
 	ClosedSince(time.Time) ([]*stored.Job, error)
 }
 
-// Floor says who is at work.
-func (v Snapshot) Floor() schedule.Floor {
+// Picker chooses as the present run would, if there is one.
+func (v Snapshot) Picker() schedule.Picker {
 	if v.Run == nil {
-		return v.World.Floor()
+		return v.World.Picker()
 	}
-	return v.Run.Floor(v.World)
+	return v.Run.Picker(v.World)
 }
 
 // Running reports whether a job's step is being worked.

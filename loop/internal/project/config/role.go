@@ -82,20 +82,20 @@ func (r Review) validateRules() error {
 	return nil
 }
 
-// Cast is a role with its gaps filled in.
-type Cast struct {
+// FilledRole is a role with its gaps filled in.
+type FilledRole struct {
 	// Agents are the first choice, and then the fallbacks.
 	Agents               []agent.Settings
 	Timeout, IdleTimeout Duration
 }
 
 // Worker returns who implements, fixes and plans.
-func (c *Config) Worker() Cast {
-	return cast(c.Agent.Settings, c.Agent)
+func (c *Config) Worker() FilledRole {
+	return fill(c.Agent.Settings, c.Agent)
 }
 
 // Reviewer returns who gives a job's review number round, counted from 0.
-func (c *Config) Reviewer(round int) Cast {
+func (c *Config) Reviewer(round int) FilledRole {
 	role := c.Review.Role
 	first := inherit(role.Settings, c.Agent.Settings)
 	if n := len(c.Review.Agents); n > 0 {
@@ -105,7 +105,7 @@ func (c *Config) Reviewer(round int) Cast {
 		role.Fallback = c.Agent.Fallback
 	}
 	role.Timeout, role.IdleTimeout = cmp.Or(role.Timeout, c.Agent.Timeout), cmp.Or(role.IdleTimeout, c.Agent.IdleTimeout)
-	return cast(first, role)
+	return fill(first, role)
 }
 
 // Agents lists every agent that may be called on, in any role.
@@ -117,9 +117,9 @@ func (c *Config) Agents() []agent.Settings {
 	return all
 }
 
-func cast(first agent.Settings, role Role) Cast {
+func fill(first agent.Settings, role Role) FilledRole {
 	first.Use = strings.ToLower(first.Use)
-	c := Cast{Agents: []agent.Settings{first}, Timeout: role.Timeout, IdleTimeout: role.IdleTimeout}
+	c := FilledRole{Agents: []agent.Settings{first}, Timeout: role.Timeout, IdleTimeout: role.IdleTimeout}
 	for _, choice := range role.Fallback {
 		c.Agents = append(c.Agents, inherit(choice.Settings, first))
 	}

@@ -1,6 +1,6 @@
-// Package news keeps what a supervisor's clients wait for: a revision, the latest
+// Package feed keeps what a supervisor's clients wait for: a revision, the latest
 // events and the standing warnings. Its user guards it with a lock.
-package news
+package feed
 
 import (
 	"maps"
@@ -13,7 +13,7 @@ import (
 // keptEvents is how far a slow reader may fall behind.
 const keptEvents = 2048
 
-// Feed is one supervisor's news.
+// Feed is all that one supervisor has to tell.
 type Feed struct {
 	Revision api.Revision
 	// Seq is the number of the latest event.

@@ -22,17 +22,17 @@ type Actor struct {
 	timeout, idleTimeout time.Duration
 }
 
-// Cast is the run's cast, with the actor behind each name in a role.
-type Cast struct {
-	Names     schedule.Cast
+// Roles has the actor behind each name in a run's roles.
+type Roles struct {
+	Names     schedule.Roles
 	worker    map[string]Actor
 	reviewers []map[string]Actor
 }
 
-// NewCast fails for an agent that cannot be used.
-func NewCast(c *config.Config) (_ *Cast, err error) {
-	cast := &Cast{}
-	if cast.Names.Worker, cast.worker, err = actors(c, c.Worker()); err != nil {
+// NewRoles fails for an agent that cannot be used.
+func NewRoles(c *config.Config) (_ *Roles, err error) {
+	roles := &Roles{}
+	if roles.Names.Worker, roles.worker, err = actors(c, c.Worker()); err != nil {
 		return nil, fmt.Errorf("agent: %w", err)
 	}
 	for round := range max(1, len(c.Review.Agents)) {
@@ -40,20 +40,20 @@ func NewCast(c *config.Config) (_ *Cast, err error) {
 		if err != nil {
 			return nil, fmt.Errorf("review: %w", err)
 		}
-		cast.Names.Reviewers, cast.reviewers = append(cast.Names.Reviewers, names), append(cast.reviewers, reviewer)
+		roles.Names.Reviewers, roles.reviewers = append(roles.Names.Reviewers, names), append(roles.reviewers, reviewer)
 	}
-	return cast, nil
+	return roles, nil
 }
 
-func actors(c *config.Config, cast config.Cast) (names []string, named map[string]Actor, err error) {
+func actors(c *config.Config, role config.FilledRole) (names []string, named map[string]Actor, err error) {
 	named = map[string]Actor{}
-	for _, settings := range cast.Agents {
+	for _, settings := range role.Agents {
 		made, err := c.NewAgent(settings)
 		if err != nil {
 			return nil, nil, err
 		}
 		if key := agentKey(made, settings); !slices.Contains(names, key) {
-			names, named[key] = append(names, key), Actor{made, key, settings, cast.Timeout.Duration, cast.IdleTimeout.Duration}
+			names, named[key] = append(names, key), Actor{made, key, settings, role.Timeout.Duration, role.IdleTimeout.Duration}
 		}
 	}
 	return names, named, nil
@@ -64,7 +64,7 @@ func agentKey(cli *agent.Agent, settings agent.Settings) string {
 }
 
 // Actor returns who goes by a name in the job's step.
-func (c *Cast) Actor(job *stored.Job, name string) Actor {
+func (c *Roles) Actor(job *stored.Job, name string) Actor {
 	if job.Step == api.StepReview {
 		return c.reviewers[len(job.Verdicts)%len(c.reviewers)][name]
 	}
