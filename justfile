@@ -26,13 +26,13 @@ bench pattern="Target":
 
 # Run the slow scenarios too, kill the supervisor over a thousand times, and hunt at length for a broken promise
 soak:
-    go test -race ./e2e -soak -v -timeout 3h | grep -Ev '^ *(=== |--- PASS)'
+    go test -race -p 1 ./e2e ./e2e/tracing ./loop/internal/agent ./loop/internal/worker/sandbox/fence -soak -v -timeout 3h | grep -Ev '^ *(=== |--- PASS)'
 
 # Run the conformance suite and a whole task on real ACP agents; needs root, and Node 22 or micromamba
 acp:
     e2e/run.sh agents
     e2e/agents/acp/install.sh
-    go test -p 1 ./loop/internal/agent ./e2e -run 'TestACPConformance|TestRealACP' -acp -v -timeout 30m | grep -Ev '^ *=== '
+    go test -p 1 ./loop/internal/agent ./e2e -run 'TestACPConformance|TestRealACP' -acp -soak -v -timeout 30m | grep -Ev '^ *=== '
 
 # Run e2e/kernels/scenarios on Debian's kernels in QEMU; needs qemu-system-x86
 kernels versions="6.1 6.12" only=".":

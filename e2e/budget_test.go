@@ -81,7 +81,7 @@ func TestRunEndsAtItsDollars(t *testing.T) {
 }
 
 func TestWorkersShareTheRunsDollars(t *testing.T) {
-	onlyInSoak(t)
+	need.Soak(t)
 	t.Parallel()
 	findRaces(t)
 	p := newProject(t)
@@ -106,7 +106,7 @@ func TestWorkersShareTheRunsDollars(t *testing.T) {
 }
 
 func TestRunEndsAtItsTimeOfDay(t *testing.T) {
-	onlyInSoak(t)
+	need.Soak(t)
 	t.Parallel()
 	for name, script := range map[string]string{"at work": "await never", "waiting out a limit": "limited 3600"} {
 		t.Run(name, func(t *testing.T) {
@@ -133,7 +133,7 @@ func TestRunEndsAtItsTimeOfDay(t *testing.T) {
 }
 
 func TestRunBudgetIsKeptAcrossAKill(t *testing.T) {
-	onlyInSoak(t)
+	need.Soak(t)
 	t.Parallel()
 	p := newProject(t)
 	server := p.realAgents(func(c modelCall) model.Reply {
@@ -159,7 +159,7 @@ func TestRunBudgetIsKeptAcrossAKill(t *testing.T) {
 }
 
 func TestInterruptedConversationIsBookedOnce(t *testing.T) {
-	onlyInSoak(t)
+	need.Soak(t)
 	t.Parallel()
 	// Claude Code keeps the price of an unfinished phase only if it can end in good order.
 	for signal, pricedInput := range map[syscall.Signal]float64{syscall.SIGINT: costlyInput + 3*model.InputTokens, syscall.SIGKILL: 3 * model.InputTokens} {

@@ -106,7 +106,7 @@ cargo test --offline
 git status --short`
 
 func TestOrdinaryWorkOfRealAgentsLeavesNoFinding(t *testing.T) {
-	onlyInSoak(t)
+	need.Soak(t)
 	t.Parallel()
 	need.Root(t)
 	goCache, err := exec.Command(need.Program(t, "go"), "env", "GOCACHE").Output()

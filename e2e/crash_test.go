@@ -1,7 +1,6 @@
 package e2e_test
 
 import (
-	"flag"
 	"fmt"
 	"io/fs"
 	"math/rand/v2"
@@ -16,15 +15,6 @@ import (
 	"taskwarden/e2e/need"
 	"taskwarden/loop/api"
 )
-
-var soak = flag.Bool("soak", false, "run the slow scenarios too, and kill the supervisor over a thousand times")
-
-// onlyInSoak leaves a slow scenario to `just soak`. Its rule must have a quicker test too.
-func onlyInSoak(t *testing.T) {
-	if t.Helper(); !*soak {
-		t.Skip("`just soak` runs this")
-	}
-}
 
 // crashAgent takes every task through a failed check and a review comment. What
 // it does depends on the tree alone, so a phase that is run again does the same.
@@ -142,10 +132,10 @@ func TestKillAtLedgerBoundaries(t *testing.T) {
 		t.Run(setting.String(), func(t *testing.T) {
 			t.Parallel()
 			if (setting.queue == "manifest") != (setting.workers > 1) {
-				onlyInSoak(t)
+				need.Soak(t)
 			}
 			first, stride := 1, 1
-			if !*soak {
+			if !need.Soaking() {
 				first, stride = 30+3*i, round
 			}
 			for boundary, more := first, true; more && !t.Failed(); boundary += stride {
@@ -166,7 +156,7 @@ func TestKillAtLedgerBoundaries(t *testing.T) {
 }
 
 func TestKillAtRandomMoments(t *testing.T) {
-	onlyInSoak(t)
+	need.Soak(t)
 	t.Parallel()
 	need.Program(t, "task") // A round that is skipped counts no kill, and would be tried for ever.
 	var kills atomic.Int64

@@ -6,6 +6,7 @@ import (
 	"strings"
 	"testing"
 
+	"taskwarden/e2e/need"
 	"taskwarden/loop/api"
 	"taskwarden/taskw"
 )
@@ -38,7 +39,7 @@ func TestTaskLandsAsOneCommit(t *testing.T) {
 }
 
 func TestLongQueueBesideTheUser(t *testing.T) {
-	onlyInSoak(t)
+	need.Soak(t)
 	t.Parallel()
 	p := newProject(t)
 	ids := p.addMany(48, true)

@@ -164,11 +164,11 @@ func TestABrokenDebtManifestIsNamedAndKept(t *testing.T) {
 }
 
 func TestAKilledSweepAddsItsFixOnce(t *testing.T) {
-	onlyInSoak(t)
+	need.Soak(t)
 	t.Parallel()
 	// The odd edges come just before each write of the ledger.
 	first, stride := 3, 6
-	if *soak {
+	if need.Soaking() {
 		first, stride = 1, 1
 	}
 	for edge, killed := first, true; killed; edge += stride {

@@ -9,6 +9,7 @@ import (
 	"strings"
 	"testing"
 
+	"taskwarden/e2e/need"
 	"taskwarden/loop/api"
 	"taskwarden/taskw"
 )
@@ -58,7 +59,7 @@ type hunt struct {
 func TestHunt(t *testing.T) {
 	t.Parallel()
 	seeds, steps := 1, 30
-	if *soak {
+	if need.Soaking() {
 		seeds, steps = 12, 100
 	}
 	for seed := range uint64(seeds) {

@@ -100,6 +100,9 @@ func TestAnOrdinaryUserLandsATaskUnattended(t *testing.T) {
 	need.Root(t)
 	for _, e := range ecosystems {
 		t.Run(e.name, func(t *testing.T) {
+			if e.name == "go" || e.name == "python" {
+				need.Soak(t)
+			}
 			t.Parallel()
 			p := newProject(t)
 			server := p.realAgents(func(c modelCall) model.Reply {

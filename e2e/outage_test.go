@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"taskwarden/e2e/model"
+	"taskwarden/e2e/need"
 	"taskwarden/loop/api"
 )
 
@@ -35,7 +36,7 @@ func TestUsageLimitIsWaitedOutWithACountdown(t *testing.T) {
 }
 
 func TestUsageLimitMovesToTheFallback(t *testing.T) {
-	onlyInSoak(t)
+	need.Soak(t)
 	t.Parallel()
 	p := newProject(t)
 	server := p.realAgents(func(c modelCall) model.Reply {
@@ -66,7 +67,7 @@ func TestUsageLimitMovesToTheFallback(t *testing.T) {
 }
 
 func TestLongLimitIsAnnouncedAndANewRunAsksAgain(t *testing.T) {
-	onlyInSoak(t)
+	need.Soak(t)
 	t.Parallel()
 	p := newProject(t)
 	p.streamingAgent(`[ $N -gt 1 ] || limited $((4 * 86400))`)
@@ -84,7 +85,7 @@ func TestLongLimitIsAnnouncedAndANewRunAsksAgain(t *testing.T) {
 }
 
 func TestOutagesAreRetriedWithBackoff(t *testing.T) {
-	onlyInSoak(t)
+	need.Soak(t)
 	t.Parallel()
 	p := newProject(t)
 	p.streamingAgent(`date -Ins >>"$NOTES/times"; case $N in 1) refused 429 'Slow down' ;; 2) refused 529 Overloaded ;; esac`)
@@ -130,7 +131,7 @@ func TestSameStartUpErrorStopsTheRun(t *testing.T) {
 }
 
 func TestFullContextRestartsFreshThenAsksForASplit(t *testing.T) {
-	onlyInSoak(t)
+	need.Soak(t)
 	t.Parallel()
 	p := newProject(t)
 	p.streamingAgent(`option --resume >>"$NOTES/resumed"
@@ -163,7 +164,7 @@ func TestThreeTasksFailingAlikeStopTheRun(t *testing.T) {
 }
 
 func TestThreeTasksFailingAlikePauseTheScreen(t *testing.T) {
-	onlyInSoak(t)
+	need.Soak(t)
 	t.Parallel()
 	p := newProject(t)
 	p.configure(oneAttempt)

@@ -5,10 +5,11 @@ import (
 	"testing"
 
 	"taskwarden/e2e/model"
+	"taskwarden/e2e/need"
 )
 
 func TestClaudeCodeMakesAPlan(t *testing.T) {
-	onlyInSoak(t)
+	need.Soak(t)
 	t.Parallel()
 	p := newManifestProject(t)
 	p.commit("cart.txt", "totals are in cents\n")

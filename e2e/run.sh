@@ -98,8 +98,8 @@ install() {
   local task3=$!
   { install_tools; install_git_tools; install_gitea; install_sshd; } &
   local others=$!
-  go build -race ./...
-  go build ./...
+  GOGC=400 go build -race ./...
+  GOGC=400 go build ./...
   wait "$agents"
   wait "$task3"
   wait "$others"
@@ -112,15 +112,15 @@ lint() {
   [[ -z $unformatted ]] || { echo "not formatted: $unformatted"; return 1; }
   # With -race, these share their compiled packages with the tests.
   step "go vet"
-  go vet -race ./...
+  GOGC=400 go vet -race ./...
   step golangci-lint
-  GOFLAGS="${GOFLAGS:-} -race" golangci-lint run ./...
+  GOGC=400 GOFLAGS="${GOFLAGS:-} -race" golangci-lint run ./...
 }
 
 # run_tests is go test with the race detector. It prints each package's result as it comes, then what has failed.
 run_tests() {
   local status=0
-  go test -race -vet=off -json "$@" | tee "$results/last" |
+  GORACE=atexit_sleep_ms=0 go test -race -vet=off -json "$@" | tee "$results/last" |
     jq -j --unbuffered 'select(.Test == null) | .Output // empty | select(test("^(PASS\n|[?] )") | not)' || status=$?
   jq -js -f e2e/failures.jq "$results/last"
   cat "$results/last" >>"$results/all"
@@ -145,7 +145,7 @@ all)
   if have newest-git; then
     step "the repository's tests on $(newest-git --version)"
     PATH=$tools/git/bin:$PATH run_tests -count=1 ./loop/internal/repo
-    PATH=$tools/git/bin:$PATH run_tests -count=1 -run 'Hook|CycleCommits' ./loop/internal/repo/workspace
+    PATH=$tools/git/bin:$PATH run_tests -count=1 -run Hook ./loop/internal/repo/workspace
   fi
   step "passed; these were skipped"
   jq -rs -f e2e/skips.jq "$results/all"

@@ -35,7 +35,7 @@ func onEveryKind(t *testing.T, inCI string, test func(*testing.T, string)) {
 	for _, kind := range []string{"here", "pipe", "ssh", "kubernetes"} {
 		t.Run(kind, func(t *testing.T) {
 			if kind != inCI {
-				onlyInSoak(t)
+				need.Soak(t)
 			}
 			if kind == "kubernetes" {
 				onlyInCluster(t)

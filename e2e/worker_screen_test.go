@@ -46,7 +46,7 @@ func TestWorkerShowsItsWorkLiveAndLendsATerminal(t *testing.T) {
 
 // Only the worker has the CLI and its login. The model is scripted.
 func TestWorkerHasClaudeCodeAndItsConversation(t *testing.T) {
-	onlyInSoak(t)
+	need.Soak(t)
 	t.Parallel()
 	need.Root(t)
 	p := newProject(t)
@@ -69,7 +69,7 @@ func TestWorkerHasClaudeCodeAndItsConversation(t *testing.T) {
 }
 
 func TestWorkerRunsPlansAndEveryHookAndKeepsInterruptedWork(t *testing.T) {
-	onlyInSoak(t)
+	need.Soak(t)
 	t.Parallel()
 	p := manifestOf(t, "a")
 	f := p.farSide("pipe").list("")

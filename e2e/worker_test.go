@@ -192,7 +192,7 @@ func TestWorkersThatCannotWorkAreSetAside(t *testing.T) {
 }
 
 func TestWorkerThatFailsTheBaseAloneIsSetAside(t *testing.T) {
-	onlyInSoak(t)
+	need.Soak(t)
 	t.Parallel()
 	p := manifestOf(t, "a", "b")
 	f := p.farSide("pipe")
@@ -204,7 +204,7 @@ func TestWorkerThatFailsTheBaseAloneIsSetAside(t *testing.T) {
 }
 
 func TestWorkerWithAFullDiskSaysSo(t *testing.T) {
-	onlyInSoak(t)
+	need.Soak(t)
 	t.Parallel()
 	need.Root(t)
 	p := manifestOf(t, "a", "b")
@@ -228,7 +228,7 @@ const slowly = `python3 -c 'import os,time
 while data := os.read(0, 4000): os.write(1, data); time.sleep(len(data) / 40000)'`
 
 func TestWorkerOutlastsItsLeaseOnASlowLink(t *testing.T) {
-	onlyInSoak(t)
+	need.Soak(t)
 	t.Parallel()
 	need.Program(t, "python3")
 	p := manifestOf(t, "a")
@@ -242,7 +242,7 @@ func TestWorkerOutlastsItsLeaseOnASlowLink(t *testing.T) {
 }
 
 func TestWorkerOfAPartialOrShallowClone(t *testing.T) {
-	onlyInSoak(t)
+	need.Soak(t)
 	t.Parallel()
 	for _, option := range []string{"--filter=blob:none", "--depth=1"} {
 		p := manifestOf(t, "a", "b")

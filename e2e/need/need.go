@@ -4,6 +4,7 @@
 package need
 
 import (
+	"flag"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -20,6 +21,18 @@ func Time(tb testing.TB) {
 	tb.Helper()
 	if testing.Short() {
 		tb.Skip("-short leaves out what is slow, or needs root or an installed program")
+	}
+}
+
+var soak = flag.Bool("soak", false, "run the slowest tests too, and kill the supervisor over a thousand times")
+
+// Soaking reports whether `just soak` runs the tests.
+func Soaking() bool { return *soak }
+
+// Soak leaves a slow test to `just soak`, which must list its package. Its rule must have a quicker test too.
+func Soak(tb testing.TB) {
+	if tb.Helper(); !*soak {
+		tb.Skip("`just soak` runs this")
 	}
 }
 

@@ -47,7 +47,8 @@ func check(tb testing.TB, err error) {
 func builder(name string, command ...string) func(testing.TB) string {
 	build := sync.OnceValues(func() ([]byte, error) {
 		args := append([]string{command[1], "-o", filepath.Join(programs, name)}, command[2:]...)
-		if command[0] == "go" {
+		// With the race detector, each start takes seconds to load the tracer. The tracer's own tests have it.
+		if command[0] == "go" && need.Soaking() {
 			args = slices.Insert(args, 1, need.BuildFlags()...)
 		}
 		return exec.Command(command[0], args...).CombinedOutput()

@@ -124,6 +124,13 @@ func newConformance(t *testing.T, v vendor) conformance {
 	return c
 }
 
+// takesLong leaves a test that starts a CLI many times to the soak, unless the CLI is the quickest to start.
+func (c conformance) takesLong(t *testing.T) {
+	if c.name != "claude" {
+		need.Soak(t)
+	}
+}
+
 func (c conformance) isTheTestedVersion(t *testing.T) {
 	// Only this CLI is on the PATH, so that none of the machine's is run.
 	defer os.Setenv("PATH", os.Getenv("PATH"))
@@ -272,6 +279,7 @@ func (c conformance) leavesAConfinedReviewerToOurSandbox(t *testing.T) {
 
 // Its own sandbox shows by refusing a write that ours would take, and throw away.
 func (c conformance) worksInItsOwnSandbox(t *testing.T) {
+	c.takesLong(t)
 	need.Program(t, "bwrap")
 	need.Program(t, "socat")
 	c.addFiles(t, c.own)
@@ -302,6 +310,7 @@ func (c conformance) homeFiles(t *testing.T) files {
 // resumed with the prompt that was cut short, or else be reported as lost.
 // It begins unconfined, and so goes on under Landlock, which shows the same conversations.
 func (c conformance) goesOnAfterEachCut(t *testing.T) {
+	c.takesLong(t)
 	c.inView = false
 	defer func() { c.inView = true }()
 	last, out := "review it", c.interruptReviewer(t, "review it")
@@ -381,6 +390,7 @@ func (c conformance) wantLost(t *testing.T, out agent.Outcome) {
 }
 
 func (c conformance) renewsItsLogin(t *testing.T) {
+	c.takesLong(t)
 	defer c.server.Login(c.home)
 	c.server.Play(func(model.Request) model.Reply { return model.Reply{Text: summary("completed")} })
 	answers := map[int]agent.Failure{http.StatusServiceUnavailable: agent.Transient, http.StatusBadRequest: agent.Auth}

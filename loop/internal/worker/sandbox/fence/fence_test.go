@@ -17,6 +17,7 @@ import (
 	"testing"
 	"time"
 
+	"taskwarden/e2e/need"
 	"taskwarden/loop/internal/worker/sandbox/fence"
 	"taskwarden/loop/internal/worker/sandbox/fence/fencetest"
 	"taskwarden/loop/internal/worker/sandbox/fence/netns"
@@ -94,8 +95,8 @@ func TestEveryProgramIsFencedByName(t *testing.T) {
 		"sh":      "GODEBUG=netdns=go " + program + " get" + urls,
 	} {
 		t.Run(program, func(t *testing.T) {
-			if _, err := exec.LookPath(program); err != nil && program == "java" {
-				t.Skip("Java is optional:", err)
+			if program == "java" {
+				need.Soak(t)
 			}
 			fencetest.Need(t, program)
 			asked := site(t, elsewhere+":80")
