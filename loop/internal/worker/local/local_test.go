@@ -1,6 +1,7 @@
 package local
 
 import (
+	"errors"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -112,5 +113,24 @@ func TestWorkThatWouldNotLandIsMentioned(t *testing.T) {
 		if got := strings.Join(rounds, ", "); got != want {
 			t.Errorf("%s: got %q, want %q", script, got, want)
 		}
+	}
+}
+
+func TestNoJobTakesOverAnothersFilesOrProcesses(t *testing.T) {
+	b := newBench(t)
+	b.sh(b.work.Dir, `echo first >first.txt`)
+	place, _ := b.current()
+	place.KeepFiles = true
+	b.check(b.Open(t.Context(), place))
+	if place.Job = 2; !errors.Is(b.Open(t.Context(), place), worker.ErrLost) {
+		t.Error("a job has been given another's files as its own")
+	}
+
+	// A keeper's file is emptied once all that it had started has ended.
+	b.check(os.MkdirAll(b.project.Path("keepers"), 0o700))
+	b.sh(b.project.Path("keepers"), `echo {} | tee 1-clean 11-clean`)
+	b.check(b.Reap())
+	if left := b.sh(b.project.Path("keepers"), `grep -l . *`); left != "11-clean" {
+		t.Errorf("the keepers %q are left", left)
 	}
 }

@@ -169,9 +169,17 @@ func (f follower) Follow(pid int, sink func(tracer.Profile)) (io.Closer, error) 
 }
 
 // Reap waits for what a killed supervisor's workers left running, or ends it.
-func Reap(p *project.Project) error {
+func Reap(p *project.Project) error { return reap(p, "") }
+
+// Reap does the same for one slot, which no other process may be using.
+func (w *Worker) Reap() error { return reap(w.project, strconv.Itoa(w.slot)+"-") }
+
+func reap(p *project.Project, prefix string) error {
 	entries, _ := os.ReadDir(p.Path("keepers"))
 	for _, entry := range entries {
+		if !strings.HasPrefix(entry.Name(), prefix) {
+			continue
+		}
 		if err := proc.Reap(p.Path("keepers", entry.Name())); err != nil {
 			return err
 		}

@@ -102,6 +102,12 @@ func (w *Worker) Open(ctx context.Context, place worker.Place) (err error) {
 	if place.Job != 0 && w.taken() {
 		return worker.ErrTaken
 	}
+	owner, _ := os.ReadFile(w.path("job"))
+	owned := string(owner) == strconv.Itoa(place.Job)
+	// A worker's name may have come to lead to another machine, on which the slot was last another job's.
+	if place.KeepFiles && len(owner) > 0 && !owned {
+		return worker.ErrLost
+	}
 	last, ignored := w.current()
 	if ignored == nil || last.Job != place.Job && last.Job != 0 {
 		if ignored, err = gitignored.List(ctx, w.project.Repo, w.settings.Workspace.Copy); err != nil {
@@ -122,11 +128,8 @@ func (w *Worker) Open(ctx context.Context, place worker.Place) (err error) {
 	if err := w.saveEdits(ctx); err != nil {
 		return err
 	}
-	if err := w.work.put(ctx, place, place.Tree); err != nil || last.Job == place.Job {
+	if err := w.work.put(ctx, place, place.Tree); err != nil || owned {
 		return err
-	}
-	if owner, _ := os.ReadFile(w.path("job")); string(owner) == strconv.Itoa(place.Job) {
-		return nil
 	}
 	// What one job's agent left is nothing to the next.
 	w.warmIfLanded(ctx, place.Base)

@@ -34,10 +34,15 @@ func (s *server) claim(ctx context.Context, number wire.Slot) (*slot, error) {
 		lock, err := fileio.Lock(dir+".lock", os.O_CREATE, syscall.LOCK_EX|syscall.LOCK_NB)
 		switch {
 		case err == nil:
+			claimed := &slot{s.machine.Worker(int(number)), lock, dir}
+			// A killed worker's lock goes at once, but its checks may still be writing.
+			if err := claimed.Reap(); err != nil {
+				return nil, errors.Join(err, lock.Close())
+			}
 			s.mu.Lock()
 			defer s.mu.Unlock()
-			s.slots[number] = &slot{s.machine.Worker(int(number)), lock, dir}
-			return s.slots[number], nil
+			s.slots[number] = claimed
+			return claimed, nil
 		case !errors.Is(err, syscall.EWOULDBLOCK):
 			return nil, err
 		case time.Now().After(giveUp):
