@@ -82,4 +82,4 @@ cluster:
     e2e/run.sh install
     go test ./e2e -run TestWorker -soak -v -parallel 4 -timeout 30m | grep -Ev '^ *=== '
     # Beside the cluster, parts of /proc are covered, and the kernel then refuses the private view.
-    e2e/cluster/run.sh go test ./e2e -run 'TestWorkerPod|TestWorker(Does|Checks|Shows|IsLostIn).*/kubernetes' -soak -cluster -v -parallel 4 -timeout 30m | grep -Ev '^ *=== '
+    e2e/cluster/run.sh go test ./e2e -run 'TestWorkerPod|TestWorker(Does|Checks|Shows|Hands|IsLostIn).*/kubernetes' -soak -cluster -v -parallel 4 -timeout 30m | grep -Ev '^ *=== '

@@ -66,6 +66,9 @@ func TestWorkerDoesAllOfTheWork(t *testing.T) {
 
 		// The person's edit is checked and reviewed there, on top of what has landed.
 		p.heldFor("b", api.HoldGateLand)
+		if kind == "pipe" {
+			mentions(t, p.tw(0, "gc").all(), "the copy on box stays: it has an open task")
+		}
 		take := p.command("taskwarden", "take", "b")
 		take.Stdin = strings.NewReader("cat b.txt; echo by hand >hand.txt; echo aside >&2\n")
 		taken := launch(t, take).wait()
@@ -150,6 +153,79 @@ func TestWorkerGetsOnlyTheObjectsThatItLacks(t *testing.T) {
 		}
 	}
 	same(t, "another branch has travelled", p.exists(p.notes+"/leaked"), false)
+	mentions(t, p.tw(0, "gc").all(), "the copy on box is gone")
+	same(t, "what gc has left there", p.output("find", f.home+"/.local/state/taskwarden/workers-v1", "-mindepth", "2"), "")
+}
+
+// The supervisor cannot know the password, and a hold must not keep the worker from getting the mended file.
+func TestWorkerGuardsItsOwnCredentialsAndGetsMendedFiles(t *testing.T) {
+	t.Parallel()
+	p := manifestOf(t, "a")
+	const password = "plum-Tr33-lantern-91"
+	p.addWorker("box", p.farSide("pipe").command("DB_PASSWORD="+password, "taskwarden", "worker"))
+	p.commit(".gitignore", "lent\n")
+	p.write("lent", "old\n")
+	p.configure(briefCycle + "checks = ['cat lent >$NOTES/lent']\nworkspace.copy = ['lent']\nsandbox.env = ['DB_PASSWORD']")
+	p.agent(`case $PHASE in
+		implement) echo "connect $DB_PASSWORD" >db.txt; summary ;;
+		fix) echo connect >db.txt; summary ;;
+		esac`)
+	run := p.start("run", "--continuous", "--no-debt-sweep")
+	need.Eventually(t, "a hold or a landing", func() bool { return len(p.landed()) > 0 || p.row("a").Hold != nil })
+	mentions(t, p.tw(0, "evidence", "a").stdout, "one of your own credentials to db.txt")
+	mentions(t, p.prompt("a", "review", 1), "+connect ")
+	omits(t, p.prompt("a", "review", 1), password)
+	p.write("lent", "new\n")
+	p.tw(0, "reject", "a", "Leave the password out")
+	run.prints("landed as")
+	same(t, "what has landed", p.git("show", "main:db.txt"), "connect")
+	same(t, "what the last check was lent", p.read(p.notes+"/lent"), "new\n")
+	p.tw(0, "stop")
+	run.wait()
+}
+
+func TestWorkerHandsEditsBackWhenTheTerminalIsClosed(t *testing.T) {
+	onEveryKind(t, "", func(t *testing.T, kind string) {
+		p := manifestOf(t, "a+landgate")
+		f := p.farSide(kind).list("")
+		p.configure(briefCycle)
+		p.tw(api.ExitPerson, "run")
+		shell := p.terminal(100, 30, "taskwarden take a")
+		shell.enter("echo by hand >hand.txt; : >$NOTES/edited\n")
+		p.reached("edited")
+		shell.tmux("kill-server")
+		f.leavesNothing()
+		p.tw(0, "retry", "a")
+		p.tw(api.ExitPerson, "run")
+		p.tw(0, "approve", "a")
+		p.tw(0, "run")
+		same(t, "the person's edit", p.git("show", "main:hand.txt"), "by hand")
+	})
+}
+
+func TestWorkerOfAnotherVersionIsReplacedByTheDoctor(t *testing.T) {
+	need.Soak(t)
+	t.Parallel()
+	need.Program(t, "tmux")
+	for name, c := range map[string]struct{ script, verdict string }{
+		"another protocol": {`printf '\ntaskwarden-worker 0.1 older\n'; cat >/dev/null`, "whose protocol 0.1 does not fit"},
+		"the same protocol": {program(t) + ` worker | { read -r _; read -r name protocol _; printf '\n%s %s older\n' $name $protocol; exec cat; }`,
+			"though the two can work together"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			p := manifestOf(t, "a")
+			f := p.farSide("ssh").list("")
+			old := f.home + "/.local/share/taskwarden/bin/taskwarden"
+			p.write(old, "#!/bin/sh\n"+c.script+"\n")
+			for _, try := range [][2]string{{"n", c.verdict}, {"y", "box: it has this version"}} {
+				term := p.terminal(250, 50, "taskwarden doctor; echo status $?; cat")
+				term.shows("box lacks taskwarden", "[y/N]")
+				term.press(try[0], "Enter")
+				term.shows(try[1], "status ")
+				same(t, "the old program is still there", strings.HasPrefix(p.read(old), "#!"), try[0] == "n")
+			}
+		})
+	}
 }
 
 func TestWorkerOverSSHIsSetUpByTheDoctor(t *testing.T) {
@@ -221,6 +297,21 @@ func TestWorkerWithAFullDiskSaysSo(t *testing.T) {
 	p.addWorker("large", small("1g"))
 	mentions(t, p.tw(0, "run").all(), "tiny is set aside: its disk is full", "the worker small has failed", "free some space")
 	same(t, "landings", len(p.landed()), 2)
+}
+
+func TestWorkerThatCannotRunHooksLandsNothingWithoutThem(t *testing.T) {
+	need.Soak(t)
+	t.Parallel()
+	need.Root(t)
+	p := manifestOf(t, "a")
+	f := p.farSide("pipe")
+	p.configure(briefCycle)
+	p.write(".git/hooks/commit-msg", "#!/bin/sh\necho 'Hook: ran' >>\"$1\"\n")
+	p.addWorker("noexec", f.command("unshare", "--mount", "sh", "-c", "mount -t tmpfs -o noexec none $HOME && exec taskwarden worker")+"\nsandbox = \"off\"")
+	p.addWorker("box", f.command("taskwarden", "worker"))
+	said := p.tw(0, "run").all()
+	mentions(t, p.git("log", "-1", "--format=%B"), "Hook: ran")
+	mentions(t, said, "the worker noexec has failed: git cannot run the hooks")
 }
 
 // slowly passes on 40 kB a second.

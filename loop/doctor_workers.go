@@ -62,10 +62,5 @@ func (d doctor) worker(ctx context.Context, p *project.Project, entry config.Wor
 	} else {
 		d.say("tracing", api.Notice, "%s: %s", report.Tracing.Mode, report.Tracing.Advice)
 	}
-	if head, err := p.Repo.Head(ctx); err == nil {
-		if _, submodules, _ := p.Repo.Files(ctx, head); len(submodules) > 0 {
-			d.say("workers", api.Notice, "submodules do not travel, so %s is empty there", submodules[0])
-		}
-	}
 	d.checks(ctx, p, w)
 }

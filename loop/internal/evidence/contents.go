@@ -54,6 +54,8 @@ func (m *marks) note(list *[]mark, what, identity string) {
 	}
 }
 
+const ownCredential = "one of your own credentials"
+
 // ownCredentials are the user's, which need no shape to be found.
 type ownCredentials struct {
 	known *secret.Masker
@@ -98,7 +100,7 @@ func scan(tree fs.FS, name string, own ownCredentials) (m marks, err error) {
 		for value := range own.known.Each(text) {
 			// One with a shape has been noted.
 			if _, shaped := secret.Find(value); !shaped && !own.isPublished(value) {
-				m.note(&m.credentials, "one of your own credentials", value)
+				m.note(&m.credentials, ownCredential, value)
 			}
 		}
 		start = ended

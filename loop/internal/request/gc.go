@@ -8,11 +8,14 @@ import (
 	"os"
 	"path/filepath"
 	"strconv"
+	"strings"
+	"sync"
 	"time"
 
 	"taskwarden/loop/api"
 	"taskwarden/loop/internal/cycle/stored"
 	"taskwarden/loop/internal/worker/local"
+	"taskwarden/loop/internal/worker/remote"
 )
 
 // collect removes what is past its retention and, between runs, the workspaces that no job leases.
@@ -32,7 +35,42 @@ func (srv *Server) collect(ctx context.Context, request api.Collection) (api.Rec
 	srv.ShelveHeld(ctx, func(*stored.Job) bool { return true })
 	workspaces, removeErr := srv.removeWorkspaces()
 	freed := max(before-diskUse(srv.Path())-diskUse(srv.StateDir), 0)
-	return api.Receipt{Message: fmt.Sprintf("removed the records of %d jobs and %d workspaces: %.1f MB", jobs, workspaces, float64(freed)/1e6)}, errors.Join(err, removeErr)
+	message := fmt.Sprintf("removed the records of %d jobs and %d workspaces: %.1f MB", jobs, workspaces, float64(freed)/1e6)
+	return api.Receipt{Message: message + srv.discardCopies(ctx)}, errors.Join(err, removeErr)
+}
+
+// discardPatience bounds the wait for the remote workers.
+const discardPatience = time.Minute
+
+// discardCopies has the remote workers without an open job remove their copies, between runs, and says how that went. A pod leaves none.
+func (srv *Server) discardCopies(ctx context.Context) string {
+	settings, leased := srv.Config(), map[string]bool{}
+	v, release := srv.Look()
+	busy := v.Run != nil
+	for _, job := range v.State.Jobs {
+		leased[job.Worker.Machine()] = true
+	}
+	release()
+	ctx, cancel := context.WithTimeoutCause(ctx, discardPatience, fmt.Errorf("it has not answered in %s", discardPatience))
+	defer cancel()
+	var asking sync.WaitGroup
+	news := make([]string, len(settings.Workers))
+	for i, w := range settings.Workers {
+		switch stays := "; the copy on " + w.Name + " stays: "; {
+		case busy || !w.Remote() || w.Kubernetes != nil:
+		case leased[w.Name]:
+			news[i] = stays + "it has an open task"
+		default:
+			asking.Go(func() {
+				news[i] = "; the copy on " + w.Name + " is gone"
+				if err := remote.Discard(ctx, srv.Project, settings, w.Name); err != nil {
+					news[i] = stays + err.Error()
+				}
+			})
+		}
+	}
+	asking.Wait()
+	return strings.Join(news, "")
 }
 
 // expire applies the retention setting.

@@ -10,7 +10,9 @@ import (
 	"taskwarden/loop/api"
 	"taskwarden/loop/internal/cycle"
 	"taskwarden/loop/internal/cycle/stored"
+	"taskwarden/loop/internal/evidence"
 	"taskwarden/loop/internal/project/config"
+	"taskwarden/loop/internal/repo"
 	"taskwarden/loop/internal/schedule"
 	"taskwarden/loop/internal/step/proof"
 	"taskwarden/loop/internal/worker"
@@ -40,18 +42,20 @@ func (sr *Runner) check(ctx context.Context, a Assignment) error {
 	log := fmt.Sprintf("jobs/%d/%03d-check", a.ID, len(a.Timeline)+1)
 	order := worker.Order{ID: a.Order(), Tree: a.Tree, Checks: &worker.Checks{List: checks, Log: log, Collect: proof.CoverageFiles}}
 	if a.Kind != api.KindRevert {
-		order.Checks.Work = &worker.Work{Claimed: a.Claimed, Empty: a.Empty()}
+		order.Checks.Work = &worker.Work{Claimed: a.Claimed, Empty: a.Empty(), Base: a.BaseTree}
 	}
 	ran := cycle.ChecksRan{List: list, Restored: true}
 	var coverage []worker.File
+	var leaks []repo.Place
 	err = sr.together(a.ID, func() (err error) {
 		ran.Stat, ran.Diffed, err = sr.inspect(ctx, a)
 		return err
 	}, func() error {
 		result, err := sr.RunOrder(checking, w, order, watch.streamFor(order))
-		ran.Order, ran.Tree, ran.Checks, coverage = result.Order, result.Tree, result.Checks, result.Collected
+		ran.Order, ran.Tree, ran.Checks, coverage, leaks = result.Order, result.Tree, result.Checks, result.Collected, result.Leaks
 		return err
 	})
+	ran.Diffed = evidence.WithLeaks(sr.policiesFor(a.Queued), ran.Diffed, leaks)
 	var onBase []api.Check
 	if err == nil {
 		onBase, err = sr.failsOnBase(checking, w, a, checks, ran.Checks)

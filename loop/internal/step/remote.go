@@ -65,13 +65,14 @@ func failed(job int, failure *remote.Failure) schedule.WorkerFailed {
 }
 
 // blameWorker sends a job on whose worker has failed, and spends none of its attempts.
-func (sr *Runner) blameWorker(a Assignment, failure *remote.Failure) {
+// Wasted work counts as a loss, or a job that fills each new pod's disk would be paid for all night.
+func (sr *Runner) blameWorker(a Assignment, failure *remote.Failure, wasted bool) {
 	if failure.Kind == remote.Doubtful && !sr.deservesAnother(a.ID, failure.Worker) {
 		_ = sr.Record(a.ID, StuckOn(a.Step, failure))
 		return
 	}
 	sr.Tell(failed(a.ID, failure))
-	if failure.Kind == remote.Lost {
+	if failure.Kind == remote.Lost || wasted {
 		_ = sr.Record(a.ID, cycle.Lost{Why: failure.Error()})
 	} else {
 		_ = sr.Record(a.ID, cycle.Cut{Why: failure.Error()})

@@ -131,7 +131,7 @@ func (sr *Runner) Run(ctx context.Context, a Assignment) {
 	if ctx.Err() != nil {
 		_ = sr.Record(a.ID, cycle.Cut{Why: context.Cause(ctx).Error()})
 	} else if failure, ok := errors.AsType[*remote.Failure](err); ok {
-		sr.blameWorker(a, failure)
+		sr.blameWorker(a, failure, errors.As(err, new(remote.WastedError)))
 	} else if fault := sr.faultBehind(err); fault != "" {
 		// Every other task would fail too, and none of them is at fault.
 		sr.Tell(schedule.Fault(fault))

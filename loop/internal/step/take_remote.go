@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"os/signal"
 	"path/filepath"
 	"slices"
 	"strconv"
@@ -15,6 +16,7 @@ import (
 	"taskwarden/loop/internal/cycle/stored"
 	"taskwarden/loop/internal/project"
 	"taskwarden/loop/internal/project/config"
+	"taskwarden/loop/internal/repo/git"
 	"taskwarden/loop/internal/sys/fileio"
 	"taskwarden/loop/internal/worker"
 	"taskwarden/loop/internal/worker/remote"
@@ -63,16 +65,23 @@ func (sr *Runner) handedBack(ctx context.Context, job *stored.Job) (string, erro
 	if !job.Taken {
 		return "", nil
 	}
-	file, err := lockTaken(sr.Project, job.ID, syscall.LOCK_SH)
+	tree, err := readTaken(sr.Project, job.ID)
+	if tree == "" {
+		return "", err
+	}
+	return sr.adopt(ctx, job, tree)
+}
+
+func readTaken(p *project.Project, job int) (tree string, err error) {
+	file, err := lockTaken(p, job, syscall.LOCK_SH)
 	if err != nil {
 		return "", err
 	}
 	defer file.Close()
-	tree := string(fileio.Read(file.Name(), 100))
-	if tree == "" {
-		return "", nil
+	if tree = string(fileio.Read(file.Name(), 100)); tree != "" && git.CheckHashes(tree) != nil {
+		return "", fmt.Errorf("%s is damaged; remove it to go on without your edits, which `git for-each-ref refs/taskwarden/saved` lists", file.Name())
 	}
-	return sr.adopt(ctx, job, tree)
+	return tree, nil
 }
 
 func takeRemote(ctx context.Context, p *project.Project, shell api.Shell, place worker.Place) error {
@@ -88,18 +97,21 @@ func takeRemote(ctx context.Context, p *project.Project, shell api.Shell, place 
 		return err
 	}
 	defer file.Close()
+	// The edits must come home when the terminal is closed too, as a pod would take them with it.
+	ctx, stop := signal.NotifyContext(ctx, syscall.SIGHUP, syscall.SIGTERM, syscall.SIGINT)
+	defer stop()
 	pool := remote.NewPool(p, p.Settings)
 	defer pool.Close()
 	pool.Env = []string{"TERM=" + os.Getenv("TERM")}
 	tree, err := pool.Worker(shell.Worker, shell.Slot).Take(ctx, place, with, shell.Session)
 	if failure, ok := errors.AsType[*remote.Failure](err); ok && failure.Kind == remote.Lost {
 		return fmt.Errorf("%w. Your edits have not come back; if that machine still has them, take the task again and leave the shell", err)
-	} else if err != nil {
+	} else if tree == "" {
 		return err
 	}
 	// The edits are saved at once, since the job may close without landing them.
 	if tree != place.Tree {
-		err = p.Repo.Keep(context.WithoutCancel(ctx), "saved/"+tree, tree)
+		err = errors.Join(err, p.Repo.Keep(context.WithoutCancel(ctx), "saved/"+tree, tree))
 	}
 	_, writeErr := file.WriteAt([]byte(tree), 0)
 	return errors.Join(err, writeErr, file.Sync())

@@ -120,6 +120,8 @@ type Work struct {
 	// Claimed are the files that its summaries name, and Empty says that the tree is its base's.
 	Claimed []string
 	Empty   bool
+	// Base is the tree that the work began from.
+	Base string
 }
 
 // Hooks has the checkout's commit hooks judge a commit of the tree.
@@ -147,6 +149,8 @@ type Result struct {
 	Checks    []api.Check
 	Collected []File
 	Tried     []Tried
+	// Leaks are where checked work holds a credential that only a remote worker knows.
+	Leaks []repo.Place
 	// Message is the commit message as the hooks left it.
 	Message string
 	// SetupAtFault says that the hook fails in the same way without the change.

@@ -2,6 +2,7 @@ package git
 
 import (
 	"cmp"
+	"context"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -138,3 +139,16 @@ func ConfigText(all []Setting) string {
 
 // NoPushURL is where a workspace's remotes lead for a push.
 const NoPushURL = "/dev/null/a-workspace-does-not-push"
+
+// OfOtherPrograms returns the settings in sections that git does not know, without credentials. Hooks keep their rules there.
+func (s *Settings) OfOtherPrograms(ctx context.Context) ([]Setting, error) {
+	keys, err := s.Git().Line(ctx, "help", "--config")
+	if err != nil {
+		return nil, err
+	}
+	known := "\n" + strings.ToLower(keys)
+	return slices.DeleteFunc(withoutCredentials(s.All), func(e Setting) bool {
+		section, _, _ := strings.Cut(e.Key, ".")
+		return strings.Contains(known, "\n"+section+".") || notLent().MatchString(e.Key)
+	}), nil
+}

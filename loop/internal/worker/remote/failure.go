@@ -16,6 +16,13 @@ func (f *Failure) Error() string { return fmt.Sprintf("the worker %s: %v", f.Wor
 
 func (f *Failure) Unwrap() error { return f.Cause }
 
+// WastedError is a failure that has come after an order's work was done, such as a disk that the work has filled.
+type WastedError struct{ Cause error }
+
+func (w WastedError) Error() string { return w.Cause.Error() }
+
+func (w WastedError) Unwrap() error { return w.Cause }
+
 // FailureKind says what another try may bring.
 type FailureKind int
 

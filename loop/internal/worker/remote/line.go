@@ -183,6 +183,10 @@ func (l *line) introduce(ctx context.Context) error {
 			Name: filepath.Base(p.Top), ObjectFormat: p.Repo.ObjectFormat,
 		},
 	}
+	if l.pool.discarding {
+		_, err := call(ctx, l, wire.Discard, hello.Mirror)
+		return err
+	}
 	hello.Mirror.Shallow, _ = os.ReadFile(filepath.Join(p.Repo.CommonDir, "shallow"))
 	welcome, err := call(ctx, l, wire.Hello, hello)
 	if err != nil {

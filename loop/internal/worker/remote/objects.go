@@ -13,6 +13,7 @@ import (
 	"taskwarden/loop/internal/repo/git"
 	"taskwarden/loop/internal/repo/transfer"
 	"taskwarden/loop/internal/worker/remote/link"
+	"taskwarden/loop/internal/worker/remote/mirror"
 	"taskwarden/loop/internal/worker/remote/wire"
 )
 
@@ -146,7 +147,7 @@ func (l *line) fetch(ctx context.Context, tree string) error {
 
 // furnish brings the worker's mirror up to the checkout as it was at most so long ago.
 func (l *line) furnish(ctx context.Context, age time.Duration, first bool) (ready wire.Ready, err error) {
-	checkout, err := l.pool.describe(ctx, age)
+	checkout, err := l.describe(ctx, age)
 	if err != nil {
 		return ready, err
 	}
@@ -170,4 +171,30 @@ func (l *line) furnish(ctx context.Context, age time.Duration, first bool) (read
 		l.head, l.digest = checkout.Head, checkout.Digest
 	}
 	return ready, err
+}
+
+// describe blames no task for a checkout that cannot travel.
+func (l *line) describe(ctx context.Context, age time.Duration) (mirror.Checkout, error) {
+	checkout, err := l.pool.describe(ctx, age)
+	if err != nil && ctx.Err() == nil {
+		err = &Failure{Worker: l.entry.Name, Kind: Passing, Cause: err}
+	}
+	return checkout, err
+}
+
+// refresh furnishes the mirror if more than the checkout's commit has changed, such as a file of workspace.copy.
+func (l *line) refresh(ctx context.Context, age time.Duration) error {
+	checkout, err := l.describe(ctx, age)
+	if err != nil {
+		return err
+	}
+	done, err := l.takeTurn(ctx)
+	if err != nil {
+		return err
+	}
+	stale := checkout.Digest != l.digest
+	if done(); stale {
+		_, err = l.furnish(ctx, age, false)
+	}
+	return err
 }

@@ -24,6 +24,8 @@ type Pool struct {
 	// Supervising and Env go into each link's introduction. They are set before the first.
 	Supervising bool
 	Env         []string
+	// discarding has each link remove the worker's mirror, in place of furnishing it.
+	discarding bool
 
 	project  *project.Project
 	settings *config.Config
@@ -66,6 +68,18 @@ func NewPool(p *project.Project, settings *config.Config) *Pool {
 	}
 	pool.life, pool.end = context.WithCancel(context.Background())
 	return pool
+}
+
+// Discard removes a worker's copy of the project, with its workspaces.
+func Discard(ctx context.Context, p *project.Project, settings *config.Config, name string) error {
+	pool := NewPool(p, settings)
+	defer pool.Close()
+	pool.discarding = true
+	_, err := pool.connect(ctx, address{name: name})
+	if failure, ok := errors.AsType[*Failure](err); ok {
+		return failure.Cause
+	}
+	return err
 }
 
 // Prepare finds what would keep every remote worker from working, and pins each cluster's context and namespace.

@@ -55,10 +55,10 @@ func (w *Worker) Run(ctx context.Context, order worker.Order, stream worker.Stre
 		// For these, an error is the command's own verdict.
 		return spent, errors.New(known.Mask(phrase.Clip(fault.Text, maxFault)))
 	default:
-		return spent, l.faulted(fault)
+		return spent, WastedError{l.faulted(fault)}
 	}
 	if err := vet(order, &result); err != nil {
-		return spent, l.refuse("%w", err)
+		return spent, WastedError{l.refuse("%w", err)}
 	}
 	switch o := result.Outcome; o.Failure {
 	case agent.Startup:

@@ -1,6 +1,7 @@
 package remote
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"os"
@@ -16,7 +17,7 @@ import (
 )
 
 // Take runs a shell in the workspace there, or with an agent its conversation, on this process's terminal.
-// It returns the tree that the person has left.
+// It returns the tree that the person has left, also if the shell has failed or ctx has ended it.
 func (w *Worker) Take(ctx context.Context, place worker.Place, with *agent.Settings, session string) (string, error) {
 	kept := place
 	kept.KeepFiles = true
@@ -33,13 +34,11 @@ func (w *Worker) Take(ctx context.Context, place worker.Place, with *agent.Setti
 	l, _ := w.opened()
 	taking := wire.Taking{Opening: wire.Opening{Slot: wire.Slot(w.slot), Place: place}, Agent: with, Session: session, Size: terminalSize()}
 	got, err := follow(ctx, l, wire.Take, taking, attendPerson)
-	if err == nil {
-		err = l.faulted(got.Fault)
-	}
 	if err != nil {
 		return "", err
 	}
-	return w.Snapshot(context.WithoutCancel(ctx))
+	tree, err := w.Snapshot(context.WithoutCancel(ctx))
+	return tree, cmp.Or(l.faulted(got.Fault), err)
 }
 
 func terminalSize() *wire.Size {

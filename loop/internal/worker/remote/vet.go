@@ -27,7 +27,7 @@ var failures = []agent.Failure{
 // vet refuses a result that does not answer its order, and takes from it what is not a worker's to say.
 func vet(order worker.Order, result *worker.Result) error {
 	writes := order.Agent != nil && !order.Agent.Request.ReadOnly
-	words, _ := json.Marshal(worker.Result{Checks: result.Checks, Message: result.Message, Outcome: withoutBlock(result.Outcome)})
+	words, _ := json.Marshal(worker.Result{Checks: result.Checks, Leaks: result.Leaks, Message: result.Message, Outcome: withoutBlock(result.Outcome)})
 	switch rewrites := order.Checks != nil || order.Hooks != nil; {
 	case result.Order != order.ID:
 		return fmt.Errorf("it is for the order %.40q, and not %q", result.Order, order.ID)
@@ -81,6 +81,11 @@ func vetChecks(order worker.Order, result *worker.Result) error {
 	for _, file := range result.Collected {
 		if !filepath.IsLocal(file.Path) {
 			return fmt.Errorf("%.200q is no file of the workspace", file.Path)
+		}
+	}
+	for _, leak := range result.Leaks {
+		if !filepath.IsLocal(leak.File) {
+			return fmt.Errorf("%.200q is no file of the workspace", leak.File)
 		}
 	}
 	for i := range result.Checks {

@@ -48,6 +48,7 @@ func TestAResultMustAnswerItsOrder(t *testing.T) {
 		"an overflow":        {writer, func(r *worker.Result) { r.Outcome.Usage.InputTokens = math.MaxInt64 }, "is no usage"},
 		"a flag for an id":   {writer, func(r *worker.Result) { r.Outcome.Session = "--yolo" }, "no conversation's id"},
 		"a flood":            {writer, func(r *worker.Result) { r.Outcome.Detail = strings.Repeat("x", maxWords) }, "over 4 MiB"},
+		"a leak elsewhere":   {checks, func(r *worker.Result) { r.Checks, r.Leaks = passed, []repo.Place{{File: "/x"}} }, "no file of the workspace"},
 		"a file elsewhere":   {checks, func(r *worker.Result) { r.Checks, r.Collected = passed, []worker.File{{Path: "../x"}} }, "no file of the workspace"},
 	} {
 		c.order.ID, c.order.Tree = "7.2", tree
@@ -103,6 +104,19 @@ func TestPathsAndTimesComeHome(t *testing.T) {
 		got := h.trace(tracer.Profile{End: there, Samples: []tracer.Sample{{Key: tracer.Key{Path: path}}}})
 		if got.Samples[0].Path != want || time.Until(got.End).Abs() > time.Minute || !got.Start.IsZero() {
 			t.Errorf("%s: got %+v", path, got)
+		}
+	}
+}
+
+func TestAWorkerOnThisMachineMayBeGrantedTheQueue(t *testing.T) {
+	for grant, want := range map[string]bool{"/me": true, "/me/shop": true, "/me/cache": false} {
+		settings := &config.Config{}
+		settings.Sandbox.Write = []string{grant}
+		w := NewPool(scratchProject(t), settings).Worker("box", 1)
+		for _, near := range []bool{true, false} {
+			if w.line = (&line{near: near}); w.Exposes(worker.Order{}) != (want && near) {
+				t.Errorf("with %s, and near being %t, got the opposite", grant, near)
+			}
 		}
 	}
 }

@@ -4,10 +4,12 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"sync"
 	"time"
 
 	"taskwarden/loop/api"
+	"taskwarden/loop/internal/sys/fspath"
 	"taskwarden/loop/internal/sys/phrase"
 	"taskwarden/loop/internal/worker"
 	"taskwarden/loop/internal/worker/remote/link"
@@ -24,6 +26,8 @@ type Worker struct {
 	// line is the link over which the workspace was last opened, and session the conversation that it had.
 	line    *line
 	session string
+	// job is the last that it was opened for.
+	job int
 }
 
 // Name is the worker's in the settings.
@@ -42,6 +46,9 @@ func (w *Worker) opened() (*line, error) {
 func (w *Worker) Open(ctx context.Context, place worker.Place) error {
 	l, err := w.pool.connect(ctx, w.address)
 	if err == nil {
+		err = w.catchUp(ctx, l, place.Job)
+	}
+	if err == nil {
 		err = l.send(ctx, []string{place.Base}, place.Tree)
 	}
 	if err != nil {
@@ -50,8 +57,22 @@ func (w *Worker) Open(ctx context.Context, place worker.Place) error {
 	opened, err := call(ctx, l, wire.Open, wire.Opening{Slot: wire.Slot(w.slot), Place: place})
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	w.line, w.session = l, opened.Session
+	w.line, w.session, w.job = l, opened.Session, place.Job
 	return err
+}
+
+// catchUp gives a job the user's files as they are when it starts. After a hold, they may have been mended a moment ago.
+func (w *Worker) catchUp(ctx context.Context, l *line, job int) error {
+	w.mu.Lock()
+	same, closed := w.job == job, w.line == nil
+	w.mu.Unlock()
+	switch {
+	case !same || job == 0:
+		return l.refresh(ctx, 10*time.Second)
+	case closed:
+		return l.refresh(ctx, 0)
+	}
+	return nil
 }
 
 // Remembers reports whether the open workspace has a conversation. A new pod has none.
@@ -72,7 +93,20 @@ func (w *Worker) Gap() string {
 // Exposes reports whether an order could write this machine's queue, as through a pipe to a worker without a sandbox.
 func (w *Worker) Exposes(order worker.Order) bool {
 	l, err := w.opened()
-	return err == nil && l.near && (l.entry.Sandbox == policy.Off || order.Unconfined())
+	return err == nil && l.near && (l.entry.Sandbox == policy.Off || order.Unconfined() || w.pool.grantsTheQueue())
+}
+
+// grantsTheQueue reports whether sandbox.write reaches the checkout or the queue. A worker guards only its own copy.
+func (p *Pool) grantsTheQueue() bool {
+	guarded := []string{p.project.Top, p.project.Repo.CommonDir}
+	if tasks := p.project.Warrior; tasks != nil {
+		guarded = append(guarded, tasks.DataDir(), tasks.RCFile(), tasks.StateDir())
+	}
+	return slices.ContainsFunc(p.settings.Sandbox.Write, func(grant string) bool {
+		return slices.ContainsFunc(guarded, func(path string) bool {
+			return fspath.Within(fspath.Real(path), fspath.Real(fspath.Expand(p.project.Top, grant)))
+		})
+	})
 }
 
 // Snapshot implements worker.Worker.

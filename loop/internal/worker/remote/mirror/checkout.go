@@ -1,6 +1,7 @@
 package mirror
 
 import (
+	"bytes"
 	"context"
 	"crypto/sha256"
 	"errors"
@@ -53,8 +54,13 @@ type File struct {
 	Link string
 }
 
-// lentSetting matches the git settings that travel: all that a commit's or a push's hooks need.
+// lentSetting matches those of git's own settings that a commit's or a push's hooks need.
 var lentSetting = lazy.Regexp(`^(user\.(name|email)|remote\..+\.(url|pushurl))$`)
+
+// textSettings decide how a file's text is stored and judged.
+var textSettings = []string{"core.autocrlf", "core.eol", "core.safecrlf", "core.whitespace"}
+
+var hookNames = []string{"pre-commit", "prepare-commit-msg", "commit-msg", "post-commit", "pre-push"}
 
 // Describe looks at the user's checkout. copies are the patterns of workspace.copy.
 func Describe(ctx context.Context, p *project.Project, copies []string) (Checkout, error) {
@@ -70,18 +76,20 @@ func Describe(ctx context.Context, p *project.Project, copies []string) (Checkou
 	d := &describer{repo: r, known: p.Credentials}
 	d.Config = slices.DeleteFunc(s.ForClone(), func(e git.Setting) bool { return !lentSetting().MatchString(e.Key) })
 	for _, e := range s.All {
-		if strings.HasPrefix(e.Key, "hook.") {
+		if strings.HasPrefix(e.Key, "hook.") || slices.Contains(textSettings, e.Key) {
 			d.Config = append(d.Config, git.Setting{Key: e.Key, Value: secret.Redact(git.WithoutLogins(e.Value))})
 		}
 	}
 	d.addRules(s, "core.excludesfile", "ignore", "info/exclude")
 	attributes := d.addRules(s, "core.attributesfile", "attributes", "info/attributes")
 	d.addHooks(s)
-	if err := errors.Join(refuseFilters(ctx, s, head, attributes), d.addTags(ctx, head), d.addIgnored(ctx, copies), d.err); err != nil {
+	hooksInHead := d.againstHead(ctx, head)
+	if err := errors.Join(refuseFilters(ctx, s, head, attributes), refuseSubmodules(ctx, r, head),
+		d.addHookSettings(ctx, s), d.addTags(ctx, head), d.addIgnored(ctx, copies), d.err); err != nil {
 		return Checkout{}, err
 	}
 	sum := sha256.New()
-	fmt.Fprintf(sum, "%q %q", d.Config, d.Tags)
+	fmt.Fprintf(sum, "%q %q %q", d.Config, d.Tags, hooksInHead)
 	for _, file := range d.Files {
 		fmt.Fprintf(sum, "%q %q %t %x", file.Name, file.Link, file.Executable, sha256.Sum256(file.Content))
 	}
@@ -126,6 +134,51 @@ func refuseFilters(ctx context.Context, s *git.Settings, head, attributes string
 	return nil
 }
 
+// refuseSubmodules keeps a worker from checking a change without files that a workspace here would have.
+func refuseSubmodules(ctx context.Context, r *repo.Repo, head string) error {
+	_, paths, err := r.Files(ctx, head)
+	for _, path := range paths {
+		if inner := r.Submodule(ctx, path); inner != nil {
+			inner.Close()
+			return fmt.Errorf("the submodule %q would be empty on another machine; work without remote workers, or run `git submodule deinit` on it if no check needs it", path)
+		}
+	}
+	return err
+}
+
+// againstHead says how a commit has each of the files so far. A mirror that checks another one out
+// undoes an edit to a tracked file and removes one that is no longer tracked, so they must travel again.
+func (d *describer) againstHead(ctx context.Context, head string) (states []string) {
+	for _, file := range d.Files {
+		if strings.HasPrefix(file.Name, ".git/") {
+			continue
+		}
+		switch committed, err := d.repo.ReadFile(ctx, head, file.Name); {
+		case errors.Is(err, fs.ErrNotExist):
+			states = append(states, "untracked")
+		case err == nil && bytes.Equal(committed, file.Content):
+			states = append(states, "as committed")
+		default:
+			states = append(states, "edited since "+head)
+		}
+	}
+	return states
+}
+
+// addHookSettings adds the rules that hooks read from git's settings. Without them a hook may pass everything.
+func (d *describer) addHookSettings(ctx context.Context, s *git.Settings) error {
+	if !slices.ContainsFunc(hookNames, s.HasHook) {
+		return nil
+	}
+	others, err := s.OfOtherPrograms(ctx)
+	for _, e := range others {
+		if !strings.HasPrefix(e.Key, "hook.") {
+			d.Config = append(d.Config, git.Setting{Key: e.Key, Value: d.known.Mask(e.Value)})
+		}
+	}
+	return err
+}
+
 func (d *describer) addTags(ctx context.Context, head string) error {
 	lines, err := d.repo.Git().Line(ctx, "for-each-ref", "--format=%(refname) %(objectname)", "--merged", head, "refs/tags")
 	for line := range strings.Lines(lines) {
@@ -144,7 +197,7 @@ func (d *describer) addHooks(s *git.Settings) {
 	switch {
 	case fspath.Within(s.Top, dir) || fspath.Within(s.CommonDir, dir) || fspath.Within(fspath.Real(os.Getenv("HOME")), dir):
 		// Such a folder holds much else.
-		for _, hook := range []string{"pre-commit", "prepare-commit-msg", "commit-msg", "post-commit", "pre-push"} {
+		for _, hook := range hookNames {
 			d.add(name+"/"+hook, filepath.Join(dir, hook), true, 0)
 		}
 	case d.inCheckout(dir) != "":

@@ -2,13 +2,14 @@
 // works there as it does at home. Describe runs at the supervisor, and Mirror at the worker.
 //
 // A mirror has the checked-out commit with its history and tags, the ignore rules, the hooks, the
-// instructions for agents and the files of workspace.copy. It has no other branch, no stash, no
-// submodule and no credential of git's. It lasts between runs, and may be deleted between them.
+// instructions for agents and the files of workspace.copy. It has no other branch, no stash and
+// no credential of git's. It lasts between runs, until Discard.
 package mirror
 
 import (
 	"bytes"
 	"context"
+	"crypto/rand"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -26,6 +27,7 @@ import (
 	"taskwarden/loop/internal/sys/atomicfile"
 	"taskwarden/loop/internal/sys/fileio"
 	"taskwarden/loop/internal/sys/fspath"
+	"taskwarden/loop/internal/sys/proc"
 	"taskwarden/loop/internal/sys/xdg"
 )
 
@@ -49,6 +51,8 @@ type Stock struct {
 type Mirror struct {
 	*project.Home
 	dir string
+	// inUse stays locked until this process ends.
+	inUse *os.File
 
 	mu   sync.Mutex
 	kept map[string]int
@@ -68,16 +72,44 @@ const (
 	keptOfAKind = 8
 )
 
-// Open makes the mirror if need be.
-func Open(ctx context.Context, origin Origin) (*Mirror, Stock, error) {
+// claim locks a mirror's place, which need not exist.
+func claim(origin Origin, how int) (*Mirror, error) {
 	state, err := xdg.StateHome()
 	if err != nil {
-		return nil, Stock{}, errors.New("neither HOME nor XDG_STATE_HOME is set there, so there is no place for workspaces")
+		return nil, errors.New("neither HOME nor XDG_STATE_HOME is set there, so there is no place for workspaces")
 	}
-	if !filepath.IsLocal(origin.ID) || !filepath.IsLocal(origin.Name) {
-		return nil, Stock{}, fmt.Errorf("%q and %q are not names of folders", origin.ID, origin.Name)
+	if !filepath.IsLocal(origin.ID) || filepath.Clean(origin.ID) == "." || !filepath.IsLocal(origin.Name) {
+		return nil, fmt.Errorf("%q and %q are not names of folders", origin.ID, origin.Name)
 	}
 	m := &Mirror{dir: filepath.Join(state, "taskwarden", layout, origin.ID), kept: map[string]int{}}
+	if err = os.MkdirAll(filepath.Dir(m.dir), 0o700); err == nil {
+		m.inUse, err = fileio.Lock(m.dir+".lock", os.O_CREATE, how)
+	}
+	return m, err
+}
+
+// Discard removes a mirror with its workspaces, unless a process has it open.
+func Discard(origin Origin) error {
+	m, err := claim(origin, syscall.LOCK_EX|syscall.LOCK_NB)
+	if errors.Is(err, syscall.EWOULDBLOCK) {
+		return errors.New("another `taskwarden worker` there is using it")
+	} else if err != nil {
+		return err
+	}
+	defer m.inUse.Close()
+	// Without its checkout's place, what a kill leaves of it is not taken for a mirror.
+	if err := os.Rename(filepath.Join(m.dir, "checkout"), filepath.Join(m.dir, "discarded-"+rand.Text())); err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	return proc.RemoveAll(m.dir)
+}
+
+// Open makes the mirror if need be.
+func Open(ctx context.Context, origin Origin) (*Mirror, Stock, error) {
+	m, err := claim(origin, syscall.LOCK_SH)
+	if err != nil {
+		return nil, Stock{}, err
+	}
 	if err := os.MkdirAll(filepath.Join(m.dir, "state"), 0o700); err != nil {
 		return nil, Stock{}, err
 	}
@@ -210,14 +242,31 @@ func (m *Mirror) writeExtras(ctx context.Context, extras Extras, earlier []strin
 	}
 	// The hooks and the rules of the worker's own user have no say.
 	config = append(config, git.Setting{Key: "gc.auto", Value: "0"}, git.Setting{Key: "core.hookspath", Value: ".git/hooks"},
-		git.Setting{Key: "core.excludesfile", Value: os.DevNull}, git.Setting{Key: "core.attributesfile", Value: os.DevNull})
+		git.Setting{Key: "core.excludesfile", Value: os.DevNull}, git.Setting{Key: "core.attributesfile", Value: os.DevNull}, git.Setting{Key: "core.autocrlf", Value: "false"})
 	err = errors.Join(err, atomicfile.Write(filepath.Join(m.Repo.GitDir, "config"), []byte(git.ConfigText(append(config, extras.Config...))), 0o600))
-	var updates []byte
-	for _, tag := range extras.Tags {
-		updates = fmt.Appendf(updates, "update %s %s\n", tag.Name, tag.Hash)
+	if err != nil {
+		return names, err
 	}
-	if err == nil && updates != nil {
-		err = m.Repo.UpdateRefs(ctx, updates)
+	return names, m.setTags(ctx, extras.Tags)
+}
+
+// setTags also deletes those that the user has deleted, first, since v1 would be in the way of v1/final.
+func (m *Mirror) setTags(ctx context.Context, tags []Tag) error {
+	had, err := m.Repo.Git().Line(ctx, "for-each-ref", "--format=%(refname)", "refs/tags")
+	var deletions, updates []byte
+	wanted := map[string]bool{}
+	for _, tag := range tags {
+		wanted[tag.Name], updates = true, fmt.Appendf(updates, "update %s %s\n", tag.Name, tag.Hash)
 	}
-	return names, err
+	for name := range strings.SplitSeq(had, "\n") {
+		if name != "" && !wanted[name] {
+			deletions = fmt.Appendf(deletions, "delete %s\n", name)
+		}
+	}
+	for _, orders := range [][]byte{deletions, updates} {
+		if err == nil && orders != nil {
+			err = m.Repo.UpdateRefs(ctx, orders)
+		}
+	}
+	return err
 }

@@ -11,6 +11,8 @@ import (
 
 	"taskwarden/loop/api"
 	"taskwarden/loop/internal/agent"
+	"taskwarden/loop/internal/evidence"
+	"taskwarden/loop/internal/repo/workspace"
 	"taskwarden/loop/internal/worker"
 	"taskwarden/loop/internal/worker/remote/wire"
 	"taskwarden/tracer"
@@ -40,13 +42,23 @@ func (s *server) run(ctx context.Context, running wire.Running, c *conversation)
 		stream.Requests = c
 	}
 	if order.Agent != nil {
+		// A diff in the prompt may hold a credential of this machine's, and the reviewer be another vendor's.
+		order.Agent.Request.Prompt = s.project.Credentials.Mask(order.Agent.Request.Prompt)
 		if err := w.placeLogs(order.Agent, running.Logs); err != nil {
+			return ended, err
+		}
+	}
+	if order.Hooks != nil {
+		if err := s.needHooks(ctx, order.Hooks.Push != nil); err != nil {
 			return ended, err
 		}
 	}
 	result, err := w.Run(ctx, order, stream)
 	if writes {
 		w.remember(result.Outcome.Session)
+	}
+	if err == nil && order.Checks != nil && order.Checks.Work != nil {
+		result.Leaks, err = evidence.Leaks(ctx, s.project.Repo, order.Checks.Work.Base, order.Tree, s.project.Credentials.Masker())
 	}
 	ended.Block, result.Outcome.Block = result.Outcome.Block, nil
 	if ended.Result = result; order.Checks != nil && order.Checks.Log != "" {
@@ -60,6 +72,18 @@ func (s *server) run(ctx context.Context, running wire.Running, c *conversation)
 		err = s.ailing()
 	}
 	return ended, err
+}
+
+// needHooks fails where git would pass over the hooks. A supervisor asks for them only if its checkout has some.
+func (s *server) needHooks(ctx context.Context, push bool) error {
+	settings, err := s.project.Repo.Settings(ctx)
+	if err != nil || push && settings.HasHook("pre-push") {
+		return err
+	}
+	if found, err := workspace.FindHooks(ctx, s.project.Repo); err != nil || !push && found.Any {
+		return err
+	}
+	return &wire.Fault{Kind: wire.Ailing, Text: "git cannot run the hooks in " + settings.HooksDir + "; if that disk is mounted noexec, set XDG_STATE_HOME there to another"}
 }
 
 // placeLogs stores the files that a prompt names, and has it name them here.

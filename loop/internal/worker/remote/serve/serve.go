@@ -54,6 +54,9 @@ func Serve(ctx context.Context, in io.Reader, out io.Writer) error {
 	answer(s, calls, wire.Shelve, s.shelve)
 	answer(s, calls, wire.Close, s.close)
 	answer(s, calls, wire.Tracing, s.tracing)
+	answer(s, calls, wire.Discard, func(_ context.Context, origin mirror.Origin) (api.None, error) {
+		return api.None{}, mirror.Discard(origin)
+	})
 	converse(s, calls, wire.Run, s.run)
 	converse(s, calls, wire.Take, s.take)
 	calls[string(wire.Store)], calls[string(wire.Fetch)] = s.store, s.fetch

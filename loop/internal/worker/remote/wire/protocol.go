@@ -17,7 +17,7 @@ const revision = 1
 // silently drop one that the other end does not know, such as a new limit in an order.
 var Protocol = sync.OnceValue(func() string {
 	sum := sha256.New()
-	for _, call := range []interface{ describe(io.Writer) }{Hello, Furnish, Store, Fetch, Open, Snapshot, Shelve, Close, Run, Take, Tracing} {
+	for _, call := range []interface{ describe(io.Writer) }{Hello, Furnish, Store, Fetch, Open, Snapshot, Shelve, Close, Run, Take, Tracing, Discard} {
 		call.describe(sum)
 	}
 	describe(sum, reflect.TypeFor[Notice]())

@@ -34,6 +34,8 @@ const (
 	Take Call[Taking, Ended]  = "take"
 
 	Tracing Call[api.None, api.Tracing] = "tracing"
+	// Discard takes Hello's place on a link that does nothing else.
+	Discard Call[mirror.Origin, api.None] = "discard"
 )
 
 // Answer ends a call.

@@ -1,0 +1,77 @@
+package mirror
+
+import (
+	"bytes"
+	"strings"
+	"testing"
+
+	"taskwarden/loop/internal/project"
+	. "taskwarden/loop/internal/repo/repotest"
+	"taskwarden/loop/internal/repo/transfer"
+	"taskwarden/loop/internal/sys/fspath"
+)
+
+func TestMain(m *testing.M) { Main(m) }
+
+var origin = Origin{ID: "box", Name: "shop", ObjectFormat: "sha1"}
+
+func describe(p *Project) (Checkout, error) {
+	return Describe(p.T.Context(), &project.Project{Home: &project.Home{Repo: p.Repo, Top: p.Top}}, nil)
+}
+
+func openMirror(t *testing.T) *Mirror {
+	t.Setenv("XDG_STATE_HOME", t.TempDir())
+	m, _, err := Open(t.Context(), origin)
+	Check(t, err)
+	t.Cleanup(func() { m.Repo.Close() })
+	return m
+}
+
+// furnish leaves out the extras that the mirror has, as a supervisor does.
+func furnish(p *Project, m *Mirror) {
+	ctx, checkout := p.T.Context(), Must(describe(p))
+	var pack bytes.Buffer
+	Check(p.T, transfer.Pack(ctx, p.Repo, transfer.Wish{Want: []string{checkout.Head}}, &pack))
+	Check(p.T, transfer.Unpack(ctx, m.Repo, &pack))
+	if checkout.Digest == m.record().Digest {
+		checkout.Extras = nil
+	}
+	Check(p.T, m.Furnish(ctx, checkout))
+}
+
+func TestHooksAreTheUsersWithTheirRulesAndNoLogin(t *testing.T) {
+	p, m := NewProject(t, `mkdir hooks; echo lax >hooks/pre-commit; chmod +x hooks/pre-commit`+CommitAll+`
+		echo strict >hooks/pre-commit; git tag v1
+		printf '[core]\nhooksPath=hooks\nautocrlf=input\npager=mine\n[secrets]\npatterns=ACME-.*\n[tracker]\ntoken=hunter2\n[http]\nextraHeader=hunter2\n' >>.git/config`), openMirror(t)
+	furnish(p, m)
+	Equal(t, Sh(t, m.Top, `git config secrets.patterns; git config core.autocrlf; git tag`), "ACME-.*\ninput\nv1")
+	if config := Sh(t, m.Top, `cat .git/config`); strings.Contains(config, "hunter2") || strings.Contains(config, "mine") {
+		t.Errorf("too much has travelled:\n%s", config)
+	}
+	for _, step := range []string{`git commit -qm next --allow-empty --no-verify`, `git tag -d v1; git tag v1/final`} {
+		p.User(`export GIT_CONFIG_PARAMETERS="'core.hooksPath=/dev/null'"; ` + step)
+		furnish(p, m)
+		Equal(t, Sh(t, m.Top, `cat hooks/pre-commit`), "strict")
+	}
+	Equal(t, Sh(t, m.Top, `git tag`), "v1/final")
+}
+
+func TestASubmoduleThatIsCheckedOutIsRefused(t *testing.T) {
+	p := NewProject(t, `git init -q lib; git -C lib commit -qm 1 --allow-empty`+CommitAll)
+	_, err := describe(p)
+	Mentions(t, err, `the submodule "lib" would be empty`)
+	p.User(`rm -rf lib/.git`)
+	_, err = describe(p)
+	Check(t, err)
+}
+
+func TestAMirrorIsDiscardedOnlyWhenNobodyUsesIt(t *testing.T) {
+	m := openMirror(t)
+	Mentions(t, Discard(origin), "is using it")
+	Mentions(t, Discard(Origin{ID: ".", Name: "shop"}), "not names of folders")
+	Equal(t, fspath.Lexists(m.Top), true)
+	Check(t, m.inUse.Close())
+	Check(t, Discard(origin))
+	Equal(t, fspath.Lexists(m.dir), false)
+	Check(t, Discard(origin))
+}
