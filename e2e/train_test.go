@@ -16,7 +16,7 @@ func TestTrainChecksChangesAtOnceAndSendsOnlyTheBadOneBack(t *testing.T) {
 	}
 	p := newManifestProject(t, tasks...)
 	p.write(p.notes+"/check", `has=$(ls | grep '^.$' | tr -d '\n'); echo $has >>$NOTES/checked
-		case $has in ax) until [ -e $NOTES/behind ]; do sleep 0.02; done; exit 1 ;; abcx) : >$NOTES/behind ;; esac`)
+		case $has in ax) until [ -e $NOTES/behind ]; do sleep 0.02; done; exit 1 ;; abcx) git rev-list --count HEAD >$NOTES/history; : >$NOTES/behind ;; esac`)
 	p.configure(`checks = ["sh $NOTES/check"]
 		review.min = 1
 		review.self = false`)
@@ -35,6 +35,7 @@ func TestTrainChecksChangesAtOnceAndSendsOnlyTheBadOneBack(t *testing.T) {
 	}
 	same(t, "exit status", run.wait().exit, 0)
 	same(t, "the order of the landings", strings.Join(p.landed(), ""), "xbca")
+	same(t, "c's history in the train: the branch's three commits, and one for a and b", p.read(p.notes+"/history"), "4\n")
 	same(t, "b's agents", p.phases("b"), "implement review")
 	same(t, "b's commit, with what it shared with the change that fell out", p.git("show", "--name-only", "--format=", "main~2"), "b\n"+manifestPath+"\nshared")
 	same(t, "checks of the tree that c landed", strings.Count("\n"+p.read(p.notes+"/checked"), "\nbcx\n"), 1)

@@ -8,11 +8,11 @@ import (
 
 // move takes a job to its place in the landing train.
 func (sr *Runner) move(ctx context.Context, a Assignment) error {
+	tip, err := sr.Repo.Tip(ctx, a.Branch)
+	if err != nil {
+		return err
+	}
 	if a.Move.Ahead == nil {
-		tip, err := sr.Repo.Tip(ctx, a.Branch)
-		if err != nil {
-			return err
-		}
 		return sr.rebase(ctx, a, tip, stored.Ahead{})
 	}
 	ahead := sr.Job(a.Move.Ahead.Job)
@@ -24,7 +24,9 @@ func (sr *Runner) move(ctx context.Context, a Assignment) error {
 	if err != nil {
 		return err
 	}
-	base, err := sr.Repo.ScratchCommit(ctx, tree, ahead.Base, ahead.Title)
+	// One commit stands for all that is ahead. With one for each, a train that never
+	// empties would grow a second history, and every remote worker would be sent that too.
+	base, err := sr.Repo.ScratchCommit(ctx, tree, tip, "The changes ahead in the landing train")
 	if err != nil {
 		return err
 	}
