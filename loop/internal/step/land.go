@@ -26,6 +26,14 @@ func (sr *Runner) Land(ctx context.Context, a Assignment) error {
 			return err
 		}
 	}
+	if a.Rides() {
+		// The train's head moves to the branch first. Its landing then starts over, and looks at the queue only once.
+		if tip, err := sr.Repo.Tip(ctx, a.Branch); err != nil {
+			return err
+		} else if tip != a.Base {
+			return sr.rebase(ctx, a, tip, stored.Ahead{})
+		}
+	}
 	// The task may have been edited, finished or deleted a moment ago.
 	if err := sr.ReadQueue(ctx); err != nil {
 		return err
