@@ -25,11 +25,12 @@ func (r *Repo) Changes(ctx context.Context, from, to string) ([]FileChange, erro
 		if from == to {
 			return nil
 		}
-		before, fromErr := r.readFolder(ctx, from)
-		after, toErr := r.readFolder(ctx, to)
+		was, fromErr := r.readRecords(ctx, from)
+		is, toErr := r.readRecords(ctx, to)
 		if err := errors.Join(fromErr, toErr); err != nil {
 			return err
 		}
+		before, after := withoutSharedEnds(was, is)
 		names := maps.Clone(before)
 		maps.Copy(names, after)
 		for name := range names {
@@ -46,6 +47,17 @@ func (r *Repo) Changes(ctx context.Context, from, to string) ([]FileChange, erro
 	err := walk("", from, to)
 	slices.SortFunc(all, func(a, b FileChange) int { return strings.Compare(a.Path, b.Path) })
 	return all, err
+}
+
+// withoutSharedEnds leaves out the records with which two trees both start or end. For most changes that is nearly all.
+func withoutSharedEnds(a, b []record) (folder, folder) {
+	for len(a) > 0 && len(b) > 0 && a[0] == b[0] {
+		a, b = a[1:], b[1:]
+	}
+	for len(a) > 0 && len(b) > 0 && a[len(a)-1] == b[len(b)-1] {
+		a, b = a[:len(a)-1], b[:len(b)-1]
+	}
+	return folderOf(a), folderOf(b)
 }
 
 // ChangedFiles lists, sorted, what differs between two trees or commits. A

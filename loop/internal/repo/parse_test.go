@@ -28,8 +28,9 @@ func FuzzParsers(f *testing.F) {
 	f.Add([]byte("1\t2\t\x00old\x00new\x00\x00@@ -1,2 +3 @@\n"))
 	f.Add([]byte("tree 1\nparent 2\nauthor A <a> 1 +0000\n\nSubject\n\nTask: t\n"))
 	f.Fuzz(func(t *testing.T, data []byte) {
-		if tree, err := parseFolder(data, 20); err == nil {
-			if again, _ := parseFolder(tree.encode(), 20); !maps.Equal(again, tree) {
+		if records, err := parseRecords(string(data), 20); err == nil {
+			tree := folderOf(records)
+			if again, _ := parseRecords(string(tree.encode()), 20); !maps.Equal(folderOf(again), tree) {
 				t.Errorf("%v came back as %v", tree, again)
 			}
 		}

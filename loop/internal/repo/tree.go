@@ -1,7 +1,6 @@
 package repo
 
 import (
-	"bytes"
 	"context"
 	"encoding/hex"
 	"errors"
@@ -50,18 +49,34 @@ func (e Entry) Leaf() Entry {
 // folder is one level of a tree. go-git's own type knows only SHA-1.
 type folder map[string]Entry
 
-func parseFolder(data []byte, hashSize int) (folder, error) {
-	f := folder{}
-	for len(data) > 0 {
-		head, rest, _ := bytes.Cut(data, []byte{0})
-		mode, name, ok := strings.Cut(string(head), " ")
+// record is an entry of a tree as git stores it, with the hash in bytes. Most of those that are read
+// are only compared, which needs no folder.
+type record struct{ mode, name, hash string }
+
+func (r record) entry() Entry {
+	return Entry{strings.Clone(strings.TrimLeft(r.mode, "0")), hex.EncodeToString([]byte(r.hash))}
+}
+
+func parseRecords(data string, hashSize int) ([]record, error) {
+	records := make([]record, 0, strings.Count(data, "\x00"))
+	for data != "" {
+		head, rest, _ := strings.Cut(data, "\x00")
+		mode, name, ok := strings.Cut(head, " ")
 		if !ok || len(rest) < hashSize {
 			return nil, errors.New("a tree is damaged; run git fsck")
 		}
-		f[name] = Entry{strings.TrimLeft(mode, "0"), hex.EncodeToString(rest[:hashSize])}
-		data = rest[hashSize:]
+		records, data = append(records, record{mode, name, rest[:hashSize]}), rest[hashSize:]
 	}
-	return f, nil
+	return records, nil
+}
+
+// folderOf copies the texts, so that a name which is kept does not keep its whole tree in memory.
+func folderOf(records []record) folder {
+	f := make(folder, len(records))
+	for _, r := range records {
+		f[strings.Clone(r.name)] = r.entry()
+	}
+	return f
 }
 
 func (f folder) encode() []byte {
@@ -81,8 +96,13 @@ func (f folder) encode() []byte {
 
 // readFolder reads a tree or a commit's tree. "" is an empty one.
 func (r *Repo) readFolder(ctx context.Context, tree string) (folder, error) {
+	records, err := r.readRecords(ctx, tree)
+	return folderOf(records), err
+}
+
+func (r *Repo) readRecords(ctx context.Context, tree string) ([]record, error) {
 	if tree == "" {
-		return folder{}, nil
+		return nil, nil
 	}
 	if err := git.CheckHashes(tree); err != nil {
 		return nil, err
@@ -92,22 +112,22 @@ func (r *Repo) readFolder(ctx context.Context, tree string) (folder, error) {
 	case err != nil:
 		return nil, err
 	case found.Kind == "commit":
-		return r.readFolder(ctx, ParseCommit(found.Data).Tree)
+		return r.readRecords(ctx, ParseCommit(found.Data).Tree)
 	case found.Kind != "tree":
 		return nil, fmt.Errorf("%s is a %s, not a tree", tree, found.Kind)
 	}
-	return parseFolder(found.Data, len(tree)/2)
+	return parseRecords(string(found.Data), len(tree)/2)
 }
 
 // Lookup returns what a tree or a commit has at a path, or the zero Entry.
 func (r *Repo) Lookup(ctx context.Context, tree, file string) (Entry, error) {
 	found := Entry{modeFolder, tree}
 	for name := range strings.SplitSeq(path.Clean(file), "/") {
-		f, err := r.readFolder(ctx, found.subtree())
+		records, err := r.readRecords(ctx, found.subtree())
 		if err != nil {
 			return Entry{}, err
 		}
-		found = f[name]
+		found = folderOf(slices.DeleteFunc(records, func(other record) bool { return other.name != name }))[name]
 	}
 	return found, nil
 }
