@@ -88,11 +88,25 @@ func (w *walker) asSettings(file string) {
 	if w.sections(file, around); manifests().MatchString(name) || name == ".npmignore" {
 		return
 	}
+	if !w.namesAProgram(name) {
+		return
+	}
 	if match := settingsName().FindStringSubmatch(name); match != nil && around(strings.Join(match[1:], "")) {
 		w.settingsFile(dir, file)
 	} else if match := topSettingsName().FindStringSubmatch(name); match != nil && above(strings.ToLower(match[1]+match[2])) {
 		w.settingsFile(dir, file)
 	}
+}
+
+// namesAProgram spares most files the patterns, as a program's settings have its name in theirs.
+func (w *walker) namesAProgram(name string) bool {
+	name = strings.ToLower(name)
+	for program := range w.programs {
+		if strings.Contains(name, strings.ToLower(program)) {
+			return true
+		}
+	}
+	return false
 }
 
 // settingsFile records all of a file, and follows the scripts that it names.

@@ -48,7 +48,9 @@ func Unasked(change Change, commands, paths []string) []Difference {
 	return compare(change, func(w *walker) {
 		w.unasked = true
 		for _, command := range commands {
-			w.shell(newScope(".", ""), command)
+			if w.first("unasked command", command) {
+				w.shell(newScope(".", ""), command)
+			}
 		}
 		// A file that stays the same may call one that changes, so the usual places are read too.
 		files := slices.Concat(w.changed, w.globbed(newScope(".", ""), []string{"*", ".*/*", ".*/hooks/*"}))
@@ -62,7 +64,7 @@ func Unasked(change Change, commands, paths []string) []Difference {
 			}
 			if slices.ContainsFunc(paths, func(dir string) bool { return within(file, dir) }) {
 				w.obeyed(file)
-			} else if !fixtureFolder().MatchString(file) || !testFolder().MatchString(file) {
+			} else if !strings.Contains(file, "/") || !fixtureFolder().MatchString(file) || !testFolder().MatchString(file) {
 				w.runsByItself(file)
 			}
 		}
@@ -106,7 +108,7 @@ func (w *walker) runsByItself(file string) {
 	}
 	switch {
 	case mode.IsDir():
-	case slices.ContainsFunc(runsWhole, func(pattern string) bool { return doublestar.MatchUnvalidated("**/"+pattern, file) }):
+	case isRunWhole(file):
 		w.obeyed(file)
 	case name == "package.json":
 		w.scripts(file, installScripts)
@@ -120,7 +122,7 @@ func (w *walker) runsByItself(file string) {
 		w.add(file, "", requirement().ReplaceAllString(w.text(file), ""))
 	case name == "pyproject.toml":
 		under("backend-path", w.document(file).At("build-system", "backend-path"))
-	case notOurs().MatchString(file) || !hiddenPath().MatchString(file) && name != "mise.toml" && path.Ext(name) != ".code-workspace":
+	case (!hasDotName(file) || !hiddenPath().MatchString(file)) && name != "mise.toml" && path.Ext(name) != ".code-workspace" || notOurs().MatchString(file):
 	case mode&fs.ModeSymlink != 0:
 		// A link can stand for a whole folder of settings.
 		if real := w.resolve(file); path.Ext(real) == ".md" {
@@ -131,6 +133,18 @@ func (w *walker) runsByItself(file string) {
 	default:
 		w.hiddenSettings(file, under)
 	}
+}
+
+// hasDotName spares most files the slower patterns, as each of the top folder's is judged at every round of checks.
+func hasDotName(file string) bool {
+	return strings.HasPrefix(file, ".") || strings.Contains(file, "/.")
+}
+
+func isRunWhole(file string) bool {
+	dotted := hasDotName(file)
+	return slices.ContainsFunc(runsWhole, func(pattern string) bool {
+		return (dotted || pattern[0] != '.') && doublestar.MatchUnvalidated("**/"+pattern, file)
+	})
 }
 
 // hiddenSettings records what a tool's settings say about things to run.
