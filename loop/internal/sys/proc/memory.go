@@ -112,6 +112,10 @@ func (m *memoryBound) exceeded(keeper int) bool {
 	if m.cgroup != "" {
 		return m.killedByKernel()
 	}
+	// A tree holds no more than its machine does, and that takes one file to find out.
+	if inUse := machineMemory(); inUse > 0 && inUse <= m.limit {
+		return false
+	}
 	pids := tree(keeper)
 	over := func(file string, fields ...string) bool {
 		var kilobytes int64
@@ -124,9 +128,22 @@ func (m *memoryBound) exceeded(keeper int) bool {
 	return over("status", "RssAnon:", "RssShmem:", "VmSwap:") && over("smaps_rollup", "Pss_Anon:", "Pss_Shmem:", "SwapPss:")
 }
 
-// sumOf adds up the numbers that follow these words at the start of a line.
-func sumOf(file string, fields ...string) (sum int64) {
+// machineMemory is what all processes together hold of the kinds of memory that are weighed, in bytes, or 0 if that is unknown.
+func machineMemory() int64 {
+	text, _ := os.ReadFile("/proc/meminfo")
+	if sumIn(text, "AnonPages:") == 0 {
+		return 0
+	}
+	return (sumIn(text, "AnonPages:", "Shmem:", "SwapTotal:") - sumIn(text, "SwapFree:")) << 10
+}
+
+// sumOf adds up the numbers that follow these words at the start of a file's lines.
+func sumOf(file string, fields ...string) int64 {
 	text, _ := os.ReadFile(file)
+	return sumIn(text, fields...)
+}
+
+func sumIn(text []byte, fields ...string) (sum int64) {
 	for _, field := range fields {
 		if _, rest, found := bytes.Cut(text, []byte("\n"+field)); found {
 			var value int64
