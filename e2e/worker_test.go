@@ -159,6 +159,7 @@ func TestWorkerGetsOnlyTheObjectsThatItLacks(t *testing.T) {
 
 // The supervisor cannot know the password, and a hold must not keep the worker from getting the mended file.
 func TestWorkerGuardsItsOwnCredentialsAndGetsMendedFiles(t *testing.T) {
+	need.Soak(t)
 	t.Parallel()
 	p := manifestOf(t, "a")
 	const password = "plum-Tr33-lantern-91"
