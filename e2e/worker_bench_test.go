@@ -7,6 +7,7 @@ import (
 	"testing"
 	"time"
 
+	"taskwarden/e2e/target"
 	"taskwarden/loop/api"
 )
 
@@ -44,10 +45,10 @@ func BenchmarkTargetSixtyFourWorkers(b *testing.B) {
 	for b.Loop() {
 		one, _, _ := onPipes(b, 1, 2, "5")
 		all, peak, cpu := onPipes(b, 64, tasks, "5")
-		b.ReportMetric(float64(one[1]-one[0])/float64(all[tasks-1]/tasks), "x-faster")
+		target.AtLeast(b, 48, float64(one[1]-one[0])/float64(all[tasks-1]/tasks), "x-faster")
 		b.ReportMetric((one[1] - one[0]).Seconds(), "s/task-on-1")
 		b.ReportMetric(all[tasks-1].Seconds(), "s-on-64")
-		b.ReportMetric(peak, "supervisor-peak-MB")
+		target.AtMost(b, 200, peak, "supervisor-peak-MB")
 		b.ReportMetric(cpu.Seconds()*1000/tasks, "cpu-ms/task")
 	}
 }
