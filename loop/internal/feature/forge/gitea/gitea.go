@@ -183,6 +183,13 @@ func (f forge) Edit(ctx context.Context, number int, d rules.Draft) error {
 		change.State = new(sdk.StateClosed)
 	}
 	_, _, err := f.client(ctx).EditPullRequest(f.Owner, f.Name, int64(number), change)
+	if d.Base != "" && hub.Refused(err, http.StatusConflict) {
+		// After a merge Gitea moves the stacked pull requests itself, and refuses the same move at the same moment.
+		if now, unread := f.Pull(ctx, number); unread == nil && now.Base == d.Base {
+			d.Base = ""
+			return f.Edit(ctx, number, d)
+		}
+	}
 	return hub.Plain(err)
 }
 
