@@ -28,12 +28,14 @@ type Browser struct {
 	repo    *Repo
 	top     string
 	folders map[string]folder
-	fault   error
+	// listings are by the folder's hash, like folders. Each glob lists the same ones again.
+	listings map[string][]fs.DirEntry
+	fault    error
 }
 
 // Browse opens a tree or a commit for as long as ctx lasts.
 func (r *Repo) Browse(ctx context.Context, tree string) *Browser {
-	return &Browser{ctx: ctx, repo: r, top: tree, folders: map[string]folder{}}
+	return &Browser{ctx: ctx, repo: r, top: tree, folders: map[string]folder{}, listings: map[string][]fs.DirEntry{}}
 }
 
 // Err returns the first failure of git. Ask at the end, so that a file which
@@ -93,16 +95,19 @@ func (b *Browser) ReadLink(name string) (string, error) {
 }
 
 // ReadDir lists a folder, sorted.
-func (b *Browser) ReadDir(name string) (list []fs.DirEntry, err error) {
+func (b *Browser) ReadDir(name string) ([]fs.DirEntry, error) {
 	dir, err := b.find(name)
 	if err != nil {
 		return nil, err
 	}
-	f, err := b.folder(dir.entry.subtree())
-	for _, name := range slices.Sorted(maps.Keys(f)) {
-		list = append(list, fs.FileInfoToDirEntry(treeFile{browser: b, name: name, entry: f[name]}))
+	hash := dir.entry.subtree()
+	f, err := b.folder(hash)
+	if b.listings[hash] == nil {
+		for _, name := range slices.Sorted(maps.Keys(f)) {
+			b.listings[hash] = append(b.listings[hash], fs.FileInfoToDirEntry(treeFile{browser: b, name: name, entry: f[name]}))
+		}
 	}
-	return list, err
+	return slices.Clone(b.listings[hash]), err
 }
 
 // streamFrom is the size from which a file gets a git process of its own.

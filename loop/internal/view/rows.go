@@ -60,13 +60,9 @@ func Heading(job *stored.Job, agent string) string {
 // Rows lists the queue by state.
 func (v Snapshot) Rows(limit int) ([]api.Row, api.Counts) {
 	picker := v.Picker()
-	groups := map[api.State][]api.Row{}
-	counts := map[api.State]int{}
-	add := func(state api.State, row func() api.Row) {
-		if counts[state]++; limit <= 0 || counts[state] <= limit {
-			groups[state] = append(groups[state], row())
-		}
-	}
+	// Rows are large, so only those within the limit are made.
+	groups := map[api.State][]func() api.Row{}
+	add := func(state api.State, row func() api.Row) { groups[state] = append(groups[state], row) }
 	listed := map[string]bool{}
 	for _, job := range v.State.Open() {
 		row := v.JobRow(picker, job)
@@ -91,13 +87,17 @@ func (v Snapshot) Rows(limit int) ([]api.Row, api.Counts) {
 	for _, done := range v.finished() {
 		add(api.StateDone, done.row)
 	}
-	rows := slices.Concat(groups[api.StateHeld], groups[api.StateRunning], groups[api.StateReady], groups[api.StateBlocked], groups[api.StateDone])
-	if limit > 0 && len(rows) > limit {
-		rows = rows[:limit]
+	wanted := slices.Concat(groups[api.StateHeld], groups[api.StateRunning], groups[api.StateReady], groups[api.StateBlocked], groups[api.StateDone])
+	if limit > 0 && len(wanted) > limit {
+		wanted = wanted[:limit]
 	}
-	return append([]api.Row{}, rows...), api.Counts{
-		Held: counts[api.StateHeld], Running: counts[api.StateRunning], Ready: counts[api.StateReady],
-		Blocked: counts[api.StateBlocked], Done: counts[api.StateDone],
+	rows := make([]api.Row, len(wanted))
+	for i, row := range wanted {
+		rows[i] = row()
+	}
+	return rows, api.Counts{
+		Held: len(groups[api.StateHeld]), Running: len(groups[api.StateRunning]), Ready: len(groups[api.StateReady]),
+		Blocked: len(groups[api.StateBlocked]), Done: len(groups[api.StateDone]),
 	}
 }
 

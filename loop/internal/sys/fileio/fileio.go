@@ -32,14 +32,15 @@ func readStart(open func(string, int, fs.FileMode) (*os.File, error), name strin
 		return nil
 	}
 	defer file.Close()
-	if info, err := file.Stat(); err != nil || !info.Mode().IsRegular() {
+	info, err := file.Stat()
+	if err != nil || !info.Mode().IsRegular() {
 		return nil
 	}
-	content, err := io.ReadAll(io.LimitReader(file, limit))
-	if err != nil {
+	content := bytes.NewBuffer(make([]byte, 0, min(info.Size(), limit)+bytes.MinRead))
+	if _, err := content.ReadFrom(io.LimitReader(file, limit)); err != nil {
 		return nil
 	}
-	return content
+	return content.Bytes()
 }
 
 // Read returns all of a regular file of at most limit bytes, and nil for anything else.
