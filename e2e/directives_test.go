@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"taskwarden/e2e/need"
+	"taskwarden/e2e/target"
 	"taskwarden/loop/api"
 )
 
@@ -468,11 +469,7 @@ func BenchmarkTargetDirectiveSearch(b *testing.B) {
 	median := func(times []time.Duration) float64 {
 		return slices.Sorted(slices.Values(times))[len(times)/2].Seconds() * 1000
 	}
-	ratio := median(ours) / median(theirs)
 	b.ReportMetric(median(ours), "ms")
 	b.ReportMetric(median(theirs), "rg-ms")
-	b.ReportMetric(ratio, "x-rg")
-	if ratio > 1.5 {
-		b.Errorf("the search takes %.2f times as long as rg's, and the target is 1.5", ratio)
-	}
+	target.AtMost(b, 1.5, median(ours)/median(theirs), "x-rg")
 }

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"taskwarden/e2e/need"
+	"taskwarden/e2e/target"
 	"taskwarden/tracer"
 	"taskwarden/tracer/zfile"
 )
@@ -268,7 +269,7 @@ func TestFlamePaneFollowsAScriptedAgent(t *testing.T) {
 
 // BenchmarkTargetMillionPathGraphs measures the peak memory of each output, for a recording of a million paths.
 func BenchmarkTargetMillionPathGraphs(b *testing.B) {
-	const paths, batch, target = 1_000_000, 1000, 150
+	const paths, batch = 1_000_000, 1000
 	p := bareProject(b)
 	recorder, err := tracer.CreateRecording(p.path("io.zst"))
 	must(b, err)
@@ -290,10 +291,7 @@ func BenchmarkTargetMillionPathGraphs(b *testing.B) {
 	}
 	p.write("flood.sh", fmt.Sprintf("seq -f node_modules/package/lib/file%%.0f.js %d | xargs rm -f", paths))
 	report := func(format string, kibibytes int64) {
-		megabytes := float64(kibibytes<<10) / 1e6
-		if b.ReportMetric(megabytes, format+"-MB"); megabytes > target {
-			b.Errorf("%s takes %.0f MB; the target is %d", format, megabytes, target)
-		}
+		target.AtMost(b, 150, float64(kibibytes<<10)/1e6, format+"-MB")
 	}
 	for b.Loop() {
 		for _, format := range []string{"folded", "svg", "pprof", "json"} {

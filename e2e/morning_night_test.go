@@ -15,6 +15,7 @@ import (
 	"github.com/creack/pty"
 
 	"taskwarden/e2e/need"
+	"taskwarden/e2e/target"
 	"taskwarden/loop/api"
 )
 
@@ -243,9 +244,6 @@ func BenchmarkTargetUnread(b *testing.B) {
 			p.quiet()
 		}
 	}
-	b.ReportMetric(middle(keys), "ms/key")
-	b.ReportMetric(middle(starts), "ms/cold-start")
-	if max(middle(keys), middle(starts)) > 200 {
-		b.Errorf("the list takes %.0f ms after its key and %.0f ms from a cold start; the target is 200 ms", middle(keys), middle(starts))
-	}
+	target.AtMost(b, 200, middle(keys), "ms/key")
+	target.AtMost(b, 200, middle(starts), "ms/cold-start")
 }

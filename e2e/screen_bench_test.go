@@ -111,8 +111,5 @@ func BenchmarkTargetOutsideChange(b *testing.B) {
 			slowest = max(slowest, time.Since(start))
 		}
 	}
-	b.ReportMetric(slowest.Seconds()*1000, "ms-slowest")
-	if slowest > time.Second {
-		b.Errorf("a change took %s to show; the target is a second", slowest)
-	}
+	target.AtMost(b, 1000, slowest.Seconds()*1000, "ms-slowest")
 }
