@@ -326,6 +326,15 @@ func TestRunThatLeavesWorkForAPersonSaysSo(t *testing.T) {
 	mentions(t, p.tw(3, "run").stderr, "cycle")
 }
 
+func TestTerminalShowsTheEndOfARunOnce(t *testing.T) {
+	t.Parallel()
+	p := newProject(t)
+	p.tw(0, "add", "+gate", "Risky")
+	const end = "nothing more is ready"
+	same(t, "times on a terminal", strings.Count(p.terminal(200, 24, "taskwarden run --headless").shows("[exit 3]"), end), 1)
+	mentions(t, p.tw(3, "run").stdout, end)
+}
+
 func TestCheckHoldsUpNoOtherCommand(t *testing.T) {
 	t.Parallel()
 	p := newProject(t)

@@ -316,7 +316,7 @@ func TestPushHookJudgesInTheSandbox(t *testing.T) {
 	p.git("push", "-q", "origin", "main")
 	before := p.git("rev-parse", "main")
 	p.env = append(p.env, "ACME_API_KEY=made-up-for-this-test")
-	p.write(".git/hooks/pre-push", "#!/bin/sh\necho $1 $(cat) $ACME_API_KEY >>$NOTES/pushed; echo x >~/escaped; test ! -e secret\n")
+	p.write(".git/hooks/pre-push", "#!/bin/sh\necho $1 $(cat) $ACME_API_KEY >>$NOTES/pushed; echo x >~/escaped; test ! -e secret || { echo no secrets; exit 1; }\n")
 	p.configure("project = \"shop\"\npush = true\n[review]\nmin = 0\nself = false")
 	p.implements("grep -q Second $PROMPT && touch secret")
 	p.add("First")
@@ -325,6 +325,8 @@ func TestPushHookJudgesInTheSandbox(t *testing.T) {
 	same(t, "what the hook got", p.read(p.notes+"/pushed"), "origin refs/heads/main "+first+" refs/heads/main "+before+"\n")
 	same(t, "its write lasted", p.exists(p.home+"/escaped"), false)
 	p.add("Second")
-	mentions(t, p.tw(3, "run").all(), "the pre-push hook refused")
+	refused := p.tw(3, "run").all()
+	mentions(t, refused, "the pre-push hook refused: no secrets")
+	omits(t, refused, "failed to push some refs")
 	same(t, "the remote", p.git("-C", "../origin.git", "rev-parse", "main"), first)
 }

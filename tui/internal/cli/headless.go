@@ -9,6 +9,7 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/charmbracelet/x/term"
 	"github.com/spf13/cobra"
 
 	"taskwarden/loop"
@@ -58,6 +59,7 @@ func runHeadless(cmd *cobra.Command, options api.RunOptions, asJSON bool) (err e
 		return firstCause(ctx, err)
 	}
 	defer interruptWith(ctx, supervisor)()
+	oneTerminal := !asJSON && term.IsTerminal(os.Stdout.Fd()) && term.IsTerminal(os.Stderr.Fd())
 	for {
 		events, err := api.NextEvents.Call(cmd.Context(), supervisor, seq)
 		if err != nil {
@@ -68,7 +70,10 @@ func runHeadless(cmd *cobra.Command, options api.RunOptions, asJSON bool) (err e
 		}
 		for _, event := range events {
 			seq = event.Seq
-			printEvent(cmd, event, asJSON)
+			// A bad end is told again as the command's error, and a terminal would show both.
+			if event.Kind != api.EventRunEnded || event.Exit == 0 || !oneTerminal {
+				printEvent(cmd, event, asJSON)
+			}
 			if event.Kind == api.EventRunEnded {
 				return endOfRun(cmd, supervisor, event)
 			}

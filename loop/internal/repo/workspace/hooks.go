@@ -177,9 +177,11 @@ func (w *Workspace) copyResolved(dir *os.Root, name, source string, depth int) e
 	return fileio.Replace(dir, name, bytes.NewReader(content), info.Mode().Perm())
 }
 
+const scratchRemote = "taskwarden-rehearsal."
+
 // rehearsal has git go through a push to a scratch repository that stands where the remote does.
 // So every version of git runs the hook, wherever it is set, with its usual input.
-const rehearsal = `set -e; scratch=$(mktemp -d)
+const rehearsal = `set -e; scratch=$(mktemp -d -t ` + scratchRemote + `XXXXXX)
 git init --quiet --bare --object-format="$(git rev-parse --show-object-format)" "$scratch"
 printf '%s\n' "$PWD/.git/objects" >"$scratch/objects/info/alternates"
 [ -z "$3" ] || git -C "$scratch" update-ref "$2" "$3"
@@ -199,7 +201,9 @@ func (w *Workspace) RunPushHook(ctx context.Context, push repo.Pushing, tree str
 	}
 	output, exit, err := run(ctx, []string{"sh", "-c", rehearsal, "sh", push.Remote, repo.BranchPrefix + push.Branch, push.Before})
 	if err == nil && exit != 0 {
-		err = fmt.Errorf("the pre-push hook refused: %.2000s", output)
+		// git's own complaint names the scratch repository, which would only puzzle.
+		said := slices.DeleteFunc(slices.Collect(strings.Lines(output)), func(line string) bool { return strings.Contains(line, scratchRemote) })
+		err = fmt.Errorf("the pre-push hook refused: %.2000s", strings.TrimSpace(strings.Join(said, "")))
 	}
 	return err
 }
