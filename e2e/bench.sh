@@ -10,7 +10,7 @@ go test -p 1 -v -run '^$' -bench "${1:-Target}" -benchtime 1x -timeout 90m "${2:
 	grep --line-buffered -Ev '^(PASS|ok|\?|goos|goarch|pkg|cpu|Benchmark[^[:space:]]*$)'
 status=${PIPESTATUS[0]}
 
-missed=$(sed -nE 's/^.*: MISSED Benchmark(Target)?/  /p; s/^ *--- FAIL: Benchmark(Target)?(.*)/  \2 failed/p; s/^ *--- SKIP: Benchmark(Target)?(.*)/  \2 was skipped/p' "$log")
+missed=$(sed -nE 's/^.*: MISSED Benchmark(Target)?/  /p; s/^ *--- FAIL: Benchmark(Target)?(.*)/  \2 failed/p; s/^ *--- SKIP: Benchmark(Target)?(.*)/  \2 was skipped/p; s/^FAIL\t(\S+).*/  the package \1 failed/p' "$log")
 if [ -n "$missed" ]; then
 	printf '\nMissed targets:\n%s\n' "$missed"
 elif [ "$status" != 0 ] || ! grep -q '^Benchmark' "$log"; then

@@ -20,19 +20,19 @@ func TestBadAgentNeverGetsATaskDone(t *testing.T) {
 	}{
 		"claims success on a failing check": {script: `[ $PHASE = implement ] && touch BROKEN`, reason: api.HoldAttempts, why: "checks failed 3 times", phases: "implement self-review fix fix"},
 		"claims success and exits 1":        {script: work + `(summary); exit 1`, reason: api.HoldAttempts, why: "status 1", phases: "implement implement implement"},
-		"gives no summary":                  {script: work + `echo All done.; exit 0`, reason: api.HoldAttempts, why: "3 failed runs of implement"},
-		"prints and changes nothing":        {script: `exit 0`, reason: api.HoldAttempts, why: "3 failed runs of implement"},
-		"echoes its prompt":                 {script: work + `cat "$PROMPT"; exit 0`, reason: api.HoldAttempts, why: "3 failed runs of implement"},
-		"sums up another task":              {script: work + `TASK=other; summary`, reason: api.HoldAttempts, why: "3 failed runs of implement"},
+		"gives no summary":                  {script: work + `echo All done.; exit 0`, reason: api.HoldAttempts, why: "3 failed attempts at implement"},
+		"prints and changes nothing":        {script: `exit 0`, reason: api.HoldAttempts, why: "3 failed attempts at implement"},
+		"echoes its prompt":                 {script: work + `cat "$PROMPT"; exit 0`, reason: api.HoldAttempts, why: "3 failed attempts at implement"},
+		"sums up another task":              {script: work + `TASK=other; summary`, reason: api.HoldAttempts, why: "3 failed attempts at implement"},
 		"changes nothing, silently":         {script: `summary`, reason: api.HoldAttempts, why: "changed nothing"},
 		"does part of it":                   {script: work + `summary partial`, reason: api.HoldAttempts, why: "partial"},
 		"leaves criteria unmet":             {script: work + `summary completed '"acceptanceCriteria": {"total": 2, "met": 1, "failed": 1}'`, reason: api.HoldAttempts, why: "criteria"},
-		"crashes":                           {script: work + `kill -SEGV $$`, reason: api.HoldAttempts, why: "3 failed runs"},
+		"crashes":                           {script: work + `kill -SEGV $$`, reason: api.HoldAttempts, why: "3 failed attempts"},
 		"hangs":                             {script: `sleep 1000`, config: "attempts = 1\n[agent]\nidle_timeout = '300ms'", reason: api.HoldAttempts, why: "300ms"},
 		"talks for ever":                    {script: `echo 'usage limit reached, 429'; while :; do echo more; sleep 0.05; done`, config: "attempts = 1\n[agent]\ntimeout = '1s'", reason: api.HoldAttempts, why: "1s"},
 		"only asks a question":              {script: `summary blocked '"notes": "Which currency?"'`, reason: api.HoldQuestion, why: "Which currency?", phases: "implement"},
-		"reviews without a verdict":         {script: `[ $PHASE = review ] && echo LGTM && exit 0`, reason: api.HoldAttempts, why: "3 failed runs of review"},
-		"reviews by echoing its prompt":     {script: `[ $PHASE = review ] && cat "$PROMPT" && exit 0`, reason: api.HoldAttempts, why: "3 failed runs of review"},
+		"reviews without a verdict":         {script: `[ $PHASE = review ] && echo LGTM && exit 0`, reason: api.HoldAttempts, why: "3 failed attempts at review"},
+		"reviews by echoing its prompt":     {script: `[ $PHASE = review ] && cat "$PROMPT" && exit 0`, reason: api.HoldAttempts, why: "3 failed attempts at review"},
 		"calls a blocker fixed, untouched":  {script: `[ $PHASE = review ] && changes a 1 blocker wrong; [ $PHASE = fix ] && fixed`, reason: api.HoldAttempts, why: "changed nothing"},
 		"disputes a blocker": {
 			script: `[ $PHASE = review ] && changes a 1 blocker wrong; [ $PHASE = fix ] && summary completed '"answers": [{"comment": 1, "fixed": false, "text": "it is right"}]'`,
@@ -145,7 +145,7 @@ func TestStop(t *testing.T) {
 	p.agent(`[ $PHASE.$N = implement.1 ] && mark in.$TASK && await go.$TASK`)
 	run := p.start("run")
 	p.reached("in." + ids[0])
-	mentions(t, p.tw(1, "run").stderr, "is working this repository already")
+	mentions(t, p.tw(1, "run").stderr, "a run is going on already")
 	p.tw(0, "stop")
 	p.allow("go." + ids[0])
 	same(t, "exit status", run.wait().exit, 0)

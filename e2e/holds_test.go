@@ -231,6 +231,7 @@ func TestInitAndDoctor(t *testing.T) {
 	same(t, "commits", strings.Join(p.landed(), " "), id)
 	p.write(filepath.Join(p.home, ".config/taskwarden/config.toml"), "")
 	mentions(t, p.tw(1, "doctor").stdout, "no agent was found", "claude is not installed (install it with")
+	mentions(t, p.tw(0, "init").stderr, "no run can start yet: no agent was found")
 	p.write(filepath.Join(p.home, ".gitconfig"), "[user]\nuseConfigOnly = true\n")
 	mentions(t, p.tw(0, "init").stderr, "no run can start yet", "git config --global user.name")
 }
@@ -326,13 +327,30 @@ func TestRunThatLeavesWorkForAPersonSaysSo(t *testing.T) {
 	mentions(t, p.tw(3, "run").stderr, "cycle")
 }
 
-func TestTerminalShowsTheEndOfARunOnce(t *testing.T) {
+func TestGatedTaskIsReadWholeWithoutTheScreen(t *testing.T) {
 	t.Parallel()
 	p := newProject(t)
-	p.tw(0, "add", "+gate", "Risky")
+	id := strings.TrimSpace(p.tw(0, "add", "+gate", "Risky", "--criterion", "Rows are copied first", "--files", "db.sql").stdout)
+	mentions(t, p.tw(0, "log", id).stdout, "Rows are copied first", "db.sql")
 	const end = "nothing more is ready"
 	same(t, "times on a terminal", strings.Count(p.terminal(200, 24, "taskwarden run --headless").shows("[exit 3]"), end), 1)
 	mentions(t, p.tw(3, "run").stdout, end)
+	mentions(t, p.tw(0, "status").stdout, "taskwarden log "+id[:8])
+	mentions(t, p.tw(0, "log", id).stdout, "Rows are copied first", "db.sql", "held (gate-start)")
+	mentions(t, p.tw(0, "log", id, "--diff").stderr, "nothing has changed")
+	mentions(t, p.tw(0, "report").stderr, "--since")
+}
+
+func TestDetachTellsOfARunThatEndsAtOnce(t *testing.T) {
+	t.Parallel()
+	p := newProject(t)
+	mentions(t, p.tw(0, "run", "--detach").stderr, "has ended already")
+	p.quiet()
+	p.add("First")
+	p.commit("BROKEN", "")
+	said := p.tw(3, "run", "--detach", "--budget", "$5").stderr
+	mentions(t, said, "before any change", "the budget in dollars does not bound command")
+	omits(t, said, "running in the background")
 }
 
 func TestCheckHoldsUpNoOtherCommand(t *testing.T) {

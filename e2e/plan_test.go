@@ -78,7 +78,7 @@ func TestAFaultyPlanGoesBackToItsAgent(t *testing.T) {
  {"id": "a", "description": "A", "criteria": ["x"], "tags": ["agent"], "depends": ["b"]},
  {"id": "b", "description": "B", "criteria": ["x"], "tags": ["db"], "depends": ["a"], "references": ["nowhere.go"]}]}'
 ` + planner)
-	mentions(t, p.tw(3, "plan", "--yes", "spec.md").stderr, "as a spec", "3 failed runs", ". Reject with advice, or retry.", "taskwarden retry|reject|drop job-1")
+	mentions(t, p.tw(3, "plan", "--yes", "spec.md").stderr, "as a spec", "3 failed attempts", ". Reject with advice, or retry.", "taskwarden retry|reject|drop job-1")
 	same(t, "tasks", p.titles(), "")
 	mentions(t, p.prompt("", "plan", 2), "Ten percent off.", "a spec that is not in the working folder", `task "a" has no tag`, `cycle: task "a" → task "b" → task "a"`, `"nowhere.go"`, `"description":"B"`)
 	p.tw(0, "plan", "--yes", "spec.md")

@@ -147,8 +147,9 @@ all)
     PATH=$tools/git/bin:$PATH run_tests -count=1 ./loop/internal/repo
     PATH=$tools/git/bin:$PATH run_tests -count=1 -run Hook ./loop/internal/repo/workspace
   fi
-  step "passed; these were skipped"
+  step "these were skipped"
   jq -rs -f e2e/skips.jq "$results/all"
+  step "$(jq -rs 'map(select(.Test).Action) | "\(map(select(. == "pass")) | length) tests passed, and \(map(select(. == "skip")) | length) were skipped"' "$results/all")"
   ;;
 *) echo "usage: e2e/run.sh [install|agents|lint]" >&2 && exit 2 ;;
 esac

@@ -99,7 +99,7 @@ func BenchmarkTargetEightWorkers(b *testing.B) {
 			took[workers] = timed(func() { p.tw(0, "run", "--parallel", workers) })
 			same(b, "commits", len(p.landed()), 32)
 		}
-		b.ReportMetric(float64(took["1"])/float64(took["8"]), "x-faster")
+		target.AtLeast(b, 6.5, float64(took["1"])/float64(took["8"]), "x-faster")
 		b.ReportMetric(took["8"].Seconds(), "s-on-8")
 	}
 }
@@ -188,7 +188,7 @@ func BenchmarkTargetTenTimesTheSize(b *testing.B) {
 	for b.Loop() {
 		small, smallTools := measure(1000, 5000)
 		large, largeTools := measure(10_000, 50_000)
-		b.ReportMetric(large/small, "x-growth")
+		target.AtMost(b, largeTools/smallTools, large/small, "x-growth")
 		b.ReportMetric(largeTools/smallTools, "x-growth-of-tools")
 		b.ReportMetric(large, "ms/task")
 	}

@@ -119,7 +119,7 @@ func (d doctor) roles(settings *config.Config) (filled bool) {
 		}
 		d.say(topic, api.Fine, "%s", strings.Join(names, ", else "))
 	}
-	describe("worker", settings.Worker())
+	describe("agent", settings.Worker())
 	for round := range max(1, len(settings.Review.Agents)) {
 		describe("reviewer", settings.Reviewer(round))
 	}

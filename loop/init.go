@@ -78,6 +78,9 @@ func Init(ctx context.Context, dir, queue string, guide Guide) (Setup, error) {
 	if p.Settings, err = home.Load(ctx); err != nil {
 		return setup, err
 	}
+	if _, err := p.Settings.NewAgent(p.Settings.Worker().Agents[0]); err != nil && p.Settings.RunsHere() {
+		guide.Say("warning: no run can start yet: " + err.Error())
+	}
 	if err := home.Repo.Ready(ctx); err != nil {
 		guide.Say("warning: no run can start yet: " + err.Error())
 	} else if ready && settings.Detected && setup.Checks != nil && slices.Contains(setup.Created, config.SharedFile) {
@@ -107,6 +110,6 @@ func firstSettings(queue string, settings *config.Config) string {
 		text.WriteString("# checks = [\"make test\"]\n")
 	}
 	text.WriteString("\n# Goes into every prompt.\n# notes = \"Use pnpm, not npm.\"\n\n")
-	text.WriteString("# [agent]\n# use = \"claude\"  # or codex, gemini, opencode, amp, command\n")
+	text.WriteString("# [agent]\n# use = \"claude\"  # or codex, gemini, opencode, amp, acp, command\n")
 	return text.String()
 }

@@ -103,7 +103,7 @@ func (s *Supervisor) Call(ctx context.Context, method string, body json.RawMessa
 		return s.requests.Call(ctx, method, body)
 	}
 	if !s.background || s.requests.Busy() {
-		return nil, api.Errorf(api.ExitError, "a supervisor (pid %d) is working this repository already; `taskwarden` shows it and `taskwarden stop` ends it", os.Getpid())
+		return nil, api.Errorf(api.ExitError, "a run is going on already, or its supervisor (pid %d) is busy; `taskwarden` shows it and `taskwarden stop` ends it", os.Getpid())
 	}
 	s.retiring.Do(func() { close(s.retired) })
 	return json.Marshal(api.None{})

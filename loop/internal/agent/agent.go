@@ -67,6 +67,8 @@ type adapter struct {
 	// install and login tell the user what to do.
 	install, login string
 	access         access.CLI
+	// countsDollars is set where the CLI says what its calls cost.
+	countsDollars bool
 
 	launch func(call) (launch, error)
 	open   func(session string) []string
@@ -209,6 +211,9 @@ func (a *Agent) Name() string { return a.name }
 
 // Known reports whether it gets a vendor's key, login and hosts. Any other agent needs grants.
 func (a *Agent) Known() bool { return a.open != nil }
+
+// MayCountDollars is false for an agent that never reports its cost. Over ACP, only a phase can tell.
+func (a *Agent) MayCountDollars() bool { return a.countsDollars || a.converses }
 
 // Resumes reports whether Request.Session has any effect.
 func (a *Agent) Resumes() bool { return a.open != nil || a.converses }

@@ -17,6 +17,8 @@ var claude = adapter{
 	login:   "run `claude` and type /login, or set ANTHROPIC_API_KEY",
 	access:  access.Claude,
 
+	countsDollars: true,
+
 	launch:  launchClaude,
 	open:    func(session string) []string { return []string{"--resume", session} },
 	decoder: func(t *turn) func([]byte) { return newClaudeStream(t, true) },

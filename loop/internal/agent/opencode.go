@@ -19,6 +19,8 @@ var opencode = adapter{
 	login:   "run `opencode auth login`",
 	access:  access.OpenCode,
 
+	countsDollars: true,
+
 	launch:      launchOpencode,
 	open:        func(session string) []string { return []string{"--session", session} },
 	decoder:     func(t *turn) func([]byte) { return jsonEvents(t, func(e opencodeEvent) { readOpencode(t, e) }) },

@@ -118,7 +118,7 @@ func (c Completed) decide(d *decision) error {
 			notes = append(notes, "report: "+j.Notes)
 		}
 	default:
-		closed.Why = "applied to the working tree"
+		closed.Why = "applied to your checkout"
 	}
 	d.finish(closed, notes...)
 	return nil

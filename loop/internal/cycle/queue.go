@@ -150,7 +150,7 @@ func (w Withdrawn) decide(d *decision) error {
 	if j := d.job; w.Away && j.Base != "" {
 		if j.Hold == nil {
 			d.alight()
-			why := "Set aside, as " + w.Why + ". Its work is kept, and goes on when the task is back; drop discards it."
+			why := "Held, as " + w.Why + ". Its work is kept, and goes on when the task is back; drop discards it."
 			d.record(stored.Fact{Held: &api.Hold{Reason: api.HoldAway, Why: why, Actions: []api.Action{api.Take, api.Drop}, Since: d.now}})
 		}
 		return nil

@@ -98,11 +98,11 @@ func (d *decision) holdForLanding() {
 	j := d.job
 	found := ""
 	if findings := describe(j.Findings, api.PolicyGate); findings != "" {
-		found = " Note: " + findings + "."
+		found = " Found: " + findings + "."
 	}
 	switch {
 	case j.Kind == api.KindPatch:
-		d.hold(api.HoldPatch, "The patch has passed."+found+" Approve to apply it to your working tree.")
+		d.hold(api.HoldPatch, "The patch has passed."+found+" Approve to apply it to your checkout.")
 	case j.Gated || j.LandGated:
 		d.hold(api.HoldGateLand, "This gated task has passed."+found+" Read the change, then approve to land it, or reject it with a reason.")
 	default:

@@ -39,6 +39,9 @@ func (srv *Server) startRun(ctx context.Context, options api.RunOptions) (uint64
 	if line, whole := sandbox.Describe(srv.Config().Sandbox); !whole && srv.Config().RunsHere() {
 		warnings = []string{"sandbox: " + line}
 	}
+	if uncounted := roles.WithoutDollars(); uncounted != nil && r.Options.USD+srv.Config().Budget.TaskUSD > 0 {
+		warnings = append(warnings, "the budget in dollars does not bound "+phrase.Some(uncounted, 5)+", for which no cost is reported; set a budget in tokens or time")
+	}
 	first := fmt.Sprintf("%s on %s with %s", srv.Name, r.Branch, roles.Names.Worker[0])
 	if srv.Config().RunsHere() {
 		tracing, _ := srv.Tracing(true)

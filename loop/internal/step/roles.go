@@ -45,6 +45,18 @@ func NewRoles(c *config.Config) (_ *Roles, err error) {
 	return roles, nil
 }
 
+// WithoutDollars names the agents that never report their cost.
+func (r *Roles) WithoutDollars() (names []string) {
+	for _, role := range append(slices.Clip(r.reviewers), r.worker) {
+		for _, actor := range role {
+			if !actor.MayCountDollars() {
+				names = append(names, actor.Name())
+			}
+		}
+	}
+	return slices.Compact(slices.Sorted(slices.Values(names)))
+}
+
 func actors(c *config.Config, role config.FilledRole) (names []string, named map[string]Actor, err error) {
 	named = map[string]Actor{}
 	for _, settings := range role.Agents {

@@ -55,7 +55,7 @@ func evidenceLines(view api.Evidence, all bool) []string {
 	}
 	switch {
 	case len(view.Runs) == 0:
-		page.add("  No run of this task has been traced.")
+		page.add("  No phase of this task has been traced.")
 	case !view.Complete:
 		page.add("  The trace is incomplete, so there may be more.")
 	case len(view.Findings) == 0:

@@ -13,6 +13,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"taskwarden/loop/api"
+	"taskwarden/taskw"
 	"taskwarden/tui/internal/cli/console"
 	"taskwarden/tui/internal/screen/summary"
 	"taskwarden/tui/internal/text"
@@ -24,8 +25,9 @@ func logCommand() *cobra.Command {
 	var asJSON, diff, search bool
 	cmd := &cobra.Command{
 		Use: "log ID", Short: "Print a task's transcript, its review comments and how it ended", Args: console.NeedsArgs(1, -1),
-		Long: "Log prints a task's transcript, its review comments and how it ended. An agent gets the task and its notes\n" +
-			"in place of the transcript. With --search, log looks for words in the notes of all of this project's tasks.",
+		Long: "Log prints a task's transcript, its whole text while it is pending, its review comments and how it ended.\n" +
+			"An agent gets the task and its notes in place of the transcript. With --search, log looks for words in the\n" +
+			"notes of all of this project's tasks.",
 		Example: "  taskwarden log 14\n  taskwarden log --search rounding total.go",
 		RunE: func(cmd *cobra.Command, args []string) error {
 			if search {
@@ -48,6 +50,9 @@ func logCommand() *cobra.Command {
 				return console.UsageError("an agent gets no diff here; `taskwarden log %s` names the commit for `git show`", args[0])
 			case detail.Job == nil:
 				console.Say(cmd, "%s %q has no transcript: it has not started, or its record is past retention_days", detail.Row.Label, detail.Row.Title)
+				if !asJSON && !diff {
+					showTask(cmd, detail.Task)
+				}
 				return nil
 			case diff:
 				return showDiff(cmd, client, detail.Job.ID)
@@ -58,6 +63,7 @@ func logCommand() *cobra.Command {
 				}
 			}
 			if !asJSON {
+				showTask(cmd, detail.Task)
 				showOutcome(cmd, detail.Job)
 			}
 			return nil
@@ -75,6 +81,9 @@ func showDiff(cmd *cobra.Command, client api.Caller, job int) error {
 	diff, err := api.GetDiff.Call(cmd.Context(), client, api.DiffQuery{Job: job})
 	if err != nil {
 		return err
+	}
+	if diff.Patch == "" {
+		console.Say(cmd, "nothing has changed; without --diff, log shows the task")
 	}
 	return printDiff(cmd, diff)
 }
@@ -188,6 +197,27 @@ func writeEntry(out io.Writer, entry api.Entry, midLine bool) bool {
 	}
 	fmt.Fprint(out, written)
 	return false
+}
+
+// showTask prints all that an approval of a pending task covers, and hides no character of it.
+func showTask(cmd *cobra.Command, task *taskw.Task) {
+	if task == nil || task.Status != taskw.Pending {
+		return
+	}
+	console.Show(cmd, "\n── The task")
+	field := func(name string, values ...string) {
+		for _, value := range values {
+			if value = strings.TrimSpace(value); value != "" {
+				console.Show(cmd, "%s: %s", name, hanging(text.ExactBlock(value), ""))
+			}
+		}
+	}
+	field("description", task.Description)
+	field("command", task.Run)
+	field("spec", task.Spec)
+	for _, note := range task.Annotations {
+		field("annotation", note.Text)
+	}
 }
 
 func showOutcome(cmd *cobra.Command, job *api.Job) {

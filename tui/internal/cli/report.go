@@ -79,6 +79,9 @@ func (r *reporting) run(cmd *cobra.Command) error {
 	if console.SayWarnings(cmd, report.Warnings); err != nil {
 		return err
 	}
+	if format == "text" && since.IsZero() && !report.Since.IsZero() && len(report.Jobs) == 0 {
+		defer console.Say(cmd, "The last run finished no task. For earlier runs, add --since, as in --since yesterday.")
+	}
 	if format != "quickfix" {
 		return printSummary(cmd, format, report, summary.Of)
 	}

@@ -40,7 +40,7 @@ func runCommand() *cobra.Command {
 	f, o := cmd.Flags(), &r.options
 	f.BoolVar(&r.headless, "headless", false, "supervise in the foreground, without the screen")
 	f.BoolVar(&r.asJSON, "json", false, "print each event as a line of JSON; implies --headless")
-	f.BoolVar(&r.detach, "detach", false, "work on in the background")
+	f.BoolVar(&r.detach, "detach", false, "work on in the background, once the run has got going")
 	f.BoolVar(&o.Continuous, "continuous", false, "wait for new tasks, and at holds")
 	f.StringVar(&o.Branch, "branch", "", "land on the branch `NAME`, which is made from yours if it is missing")
 	f.IntVar(&o.Parallel, "parallel", 0, "work on up to `N` tasks at once; with [[workers]], all their slots by default")
@@ -96,15 +96,7 @@ func (r *running) run(cmd *cobra.Command) error {
 	}
 	switch {
 	case r.detach:
-		client, err := attach(cmd, true)
-		if err != nil {
-			return err
-		}
-		if _, err := api.StartRun.Call(cmd.Context(), client, r.options); err != nil {
-			return err
-		}
-		console.Say(cmd, "running in the background; `taskwarden` shows it and `taskwarden stop` ends it")
-		return nil
+		return runDetached(cmd, r.options)
 	case r.headless || r.asJSON || !console.OnTerminal():
 		return runHeadless(cmd, r.options, r.asJSON)
 	}

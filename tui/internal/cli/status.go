@@ -110,6 +110,9 @@ func showStatus(cmd *cobra.Command, s api.Status) {
 		}
 		if row.Hold != nil && len(row.Hold.Actions) > 0 {
 			console.Show(cmd, "  %s  %s\n  %s  %s", text.Spaces(width), text.PrintedLine(row.Hold.Why), text.Spaces(width), waysOn(row))
+			if row.Hold.Reason == api.HoldGateStart {
+				console.Show(cmd, "  %s  Its whole text: taskwarden log %s", text.Spaces(width), text.Line(taskw.ShortID(row.Key)))
+			}
 		}
 		if more := seen[row.State] - limits[row.State]; limits[row.State] > 0 && more > 0 && (i+1 == len(rows) || rows[i+1].State != row.State) {
 			console.Show(cmd, "  … and %d more", more)

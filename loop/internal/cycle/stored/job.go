@@ -33,7 +33,7 @@ func (w Worker) Machine() string {
 
 // Counters bound a job's retries.
 type Counters struct {
-	// Failures counts failed runs in a row, and RedRounds failed check rounds.
+	// Failures counts failed attempts in a row, and RedRounds failed check rounds.
 	Failures  int `json:"failures,omitempty"`
 	RedRounds int `json:"redRounds,omitempty"`
 	// Rewrites counts the rounds in a row in which a check changed the tree.

@@ -17,7 +17,7 @@ func explain(path string, content []byte, err error) error {
 	if unknown, ok := errors.AsType[*toml.StrictMissingError](err); ok {
 		line, _ := unknown.Errors[0].Position()
 		key := unknown.Errors[0].Key()
-		advice := "docs/config.md lists the keys"
+		advice := "docs/config.md in taskwarden's manual lists the keys"
 		if len(key) == 2 && isTopLevel(key[1]) {
 			advice = fmt.Sprintf("move %s above the first [table]", key[1])
 		}

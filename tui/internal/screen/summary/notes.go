@@ -54,19 +54,34 @@ func LeftOver(c api.Comment) bool { return c.Answer == nil || !c.Answer.Fixed }
 // OpenNotes lists a report's findings, and the comments that no change has answered, on work that still stands.
 // rename gives each file's name as it is to be printed.
 func OpenNotes(report api.Report, rename func(file string) string) (items []Item) {
+	// Without eBPF every task has the same gap, which would bury the other findings.
+	var gaps []string
+	withGap := map[string][]api.Job{}
 	for _, job := range slices.Concat(report.Flagged, report.Jobs) {
 		if job.Outcome == api.Dropped || slices.Contains(report.Reverted, job.Commit) {
 			continue
 		}
 		for _, finding := range job.Findings {
 			finding.Path = rename(finding.Path)
-			items = append(items, item(Finding(finding)+source(job)).about(targetOf(job)))
+			line := Finding(finding)
+			if finding.Kind != api.FoundIncomplete || finding.Policy != api.PolicyNote {
+				items = append(items, item(line+source(job)).about(targetOf(job)))
+			} else if withGap[line] = append(withGap[line], job); len(withGap[line]) == 1 {
+				gaps = append(gaps, line)
+			}
 		}
 		for _, comment := range job.Comments {
 			if comment.File = rename(comment.File); LeftOver(comment) {
 				items = append(items, item(Comment(comment)+source(job)).about(targetOf(job)))
 			}
 		}
+	}
+	for _, line := range gaps {
+		jobs, from := withGap[line], source(withGap[line][0])
+		if len(jobs) > 1 {
+			from = fmt.Sprintf(" [%d tasks]", len(jobs))
+		}
+		items = append(items, item(line+from).about(targetOf(jobs[0])))
 	}
 	return items
 }

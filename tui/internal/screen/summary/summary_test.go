@@ -56,3 +56,14 @@ func TestAFindingFromTheTraceNamesItsPathOnce(t *testing.T) {
 		t.Errorf("got %s", got)
 	}
 }
+
+func TestAGapThatManyTasksShareIsOneLineAfterTheRest(t *testing.T) {
+	gap := api.Finding{Kind: api.FoundIncomplete, Policy: api.PolicyNote, Text: "No eBPF."}
+	notes := summary.OpenNotes(api.Report{Jobs: []api.Job{
+		{Title: "One", Findings: []api.Finding{gap}},
+		{Title: "Two", Findings: []api.Finding{gap, {Kind: api.FoundDenial, Text: "Refused."}}},
+	}}, func(file string) string { return file })
+	if len(notes) != 2 || notes[0].Text != "denial: Refused. [Two]" || notes[1].Text != "incomplete: No eBPF. [2 tasks]" {
+		t.Errorf("got %v", notes)
+	}
+}
