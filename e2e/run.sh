@@ -118,9 +118,10 @@ lint() {
 }
 
 # run_tests is go test with the race detector. It prints each package's result as it comes, then what has failed.
+# It uses no cached result, since go cannot see a change of privileges, or of the programs that the tests start.
 run_tests() {
   local status=0
-  GORACE=atexit_sleep_ms=0 go test -race -vet=off -json "$@" | tee "$results/last" |
+  GORACE=atexit_sleep_ms=0 go test -count=1 -race -vet=off -json "$@" | tee "$results/last" |
     jq -j --unbuffered 'select(.Test == null) | .Output // empty | select(test("^(PASS\n|[?] )") | not)' || status=$?
   jq -js -f e2e/failures.jq "$results/last"
   cat "$results/last" >>"$results/all"
@@ -144,8 +145,8 @@ all)
   run_tests -p $(($(nproc) + 1)) -parallel $(($(nproc) + 1)) -timeout 20m ./...
   if have newest-git; then
     step "the repository's tests on $(newest-git --version)"
-    PATH=$tools/git/bin:$PATH run_tests -count=1 ./loop/internal/repo
-    PATH=$tools/git/bin:$PATH run_tests -count=1 -run Hook ./loop/internal/repo/workspace
+    PATH=$tools/git/bin:$PATH run_tests ./loop/internal/repo
+    PATH=$tools/git/bin:$PATH run_tests -run Hook ./loop/internal/repo/workspace
   fi
   step "these were skipped"
   jq -rs -f e2e/skips.jq "$results/all"
