@@ -65,7 +65,9 @@ func TestAWorkerEndsItsWorkBeforeItIsGivenUpAndALateResultIsNotRead(t *testing.T
 			t.Fatalf("got %q", got)
 		}
 		work, givenUp := time.Unix(stopped.Load(), 0).Sub(began), time.Since(began)
-		if work < 15*time.Second || work+windUp > givenUp || givenUp > 30*time.Second {
+		// A last sign of life that comes just after a glance is counted from the next one.
+		const glance = 1500 * time.Millisecond
+		if work < 15*time.Second || work+windUp > givenUp || givenUp > 30*time.Second+glance {
 			t.Errorf("the work ended after %s, and was given up after %s", work, givenUp)
 		}
 		if there, here := <-served, context.Cause(client.Life()); !strings.Contains(there.Error(), "silent for 20s") || !strings.Contains(here.Error(), "silent for 30s") {
