@@ -2,6 +2,7 @@ package screen
 
 import (
 	"errors"
+	"os/exec"
 	"strings"
 	"testing"
 	"time"
@@ -262,5 +263,19 @@ func TestAGateWithoutAChangeTakesAnySize(t *testing.T) {
 		s.press("a")
 		s.resize(200, 55)
 		s.shows("approve")
+	})
+}
+
+// The first frame after a shell or an editor is drawn before the screen hears that it is back.
+func TestGuardedKeysRestWhileTheTerminalIsLent(t *testing.T) {
+	staged(t, shop(), func(s *stage) {
+		s.press("a")
+		s.wait(time.Second)
+		s.shows(" a  approve")
+		s.m.Lend(exec.Command("true"), nil)
+		s.wait(time.Minute)
+		s.shows("(a) approve")
+		s.press("a")
+		s.ordered()
 	})
 }

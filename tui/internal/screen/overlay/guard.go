@@ -28,11 +28,16 @@ func (h *Host) Pressed(name string) {
 	*k = keyboard{last: name, lastAt: h.Now(), previous: k.last, previousAt: k.lastAt, count: k.count + 1}
 }
 
-// deliberate reports whether the latest key can be an answer to something that
-// has been on show since the given time.
-func (k *keyboard) deliberate(since time.Time) bool {
+// deliberate reports whether the latest key came after a silence.
+func (k *keyboard) deliberate() bool {
 	silence := k.lastAt.Sub(k.previousAt)
-	return k.lastAt.Sub(since) >= ReadFor && silence >= AloneFor && (k.last != k.previous || silence >= ReadFor)
+	return silence >= AloneFor && (k.last != k.previous || silence >= ReadFor)
+}
+
+// readable reports whether what came on show at one time can have been read by another.
+// Nothing is on show while a shell or an editor has the terminal.
+func (h *Host) readable(since, by time.Time) bool {
+	return !h.Lent.Load() && by.Sub(since) >= ReadFor
 }
 
 // guarded runs do only if the key was deliberate, no other follows at once, and
@@ -41,7 +46,7 @@ func (h *Host) guarded(do func() tea.Cmd) tea.Cmd {
 	const ignored = "That key was ignored, in case it was not meant. Wait a moment, then press it once."
 	top := h.Top()
 	count, since := h.keyboard.count, top.State().Since
-	if h.TooSmall() || !h.keyboard.deliberate(since) {
+	if h.TooSmall() || !h.readable(since, h.keyboard.lastAt) || !h.keyboard.deliberate() {
 		return h.Refuse(ignored)
 	}
 	return h.After(AloneFor, func() tea.Cmd {

@@ -34,7 +34,7 @@ func (h *Host) HintsOf(choices []Choice, since time.Time, width int) (lines []st
 		hint := pane.Hints(h.Theme, width, c.Binding)
 		if c.Guarded {
 			style, label := h.Theme.Warn.Reverse(true), " "+c.Help().Key+" "
-			if h.Now().Sub(since) < ReadFor {
+			if !h.readable(since, h.Now()) {
 				style, label = h.Theme.Dim, "("+c.Help().Key+")"
 			}
 			hint = style.Render(label) + " " + h.Theme.Dim.Render(c.Help().Desc)
