@@ -114,7 +114,8 @@ lint() {
   step "go vet"
   GOGC=400 go vet -race ./...
   step golangci-lint
-  GOGC=400 GOFLAGS="${GOFLAGS:-} -race" golangci-lint run ./...
+  # Its cached findings name files by their full paths, so each checkout has its own cache.
+  GOLANGCI_LINT_CACHE=$tools/lint$PWD GOGC=400 GOFLAGS="${GOFLAGS:-} -race" golangci-lint run ./...
 }
 
 # run_tests is go test with the race detector. It prints each package's result as it comes, then what has failed.
