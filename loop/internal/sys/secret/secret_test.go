@@ -269,9 +269,10 @@ func TestKnownFollowsALoginIntoAnyValue(t *testing.T) {
 		Inner *inner
 		Raw   []byte
 		Event any
+		Paths map[string][]string
 	}
 	build := func(key string) outer {
-		return outer{&inner{[]string{"lts/hydrogen", "use " + key}}, []byte(key), inner{[]string{key}}}
+		return outer{&inner{[]string{"lts/hydrogen", "use " + key}}, []byte(key), inner{[]string{key}}, map[string][]string{"/" + key: nil, "said": {key}}}
 	}
 	given := build(first)
 	if got := secret.Within(known, given); !reflect.DeepEqual(got, build(secret.Hidden)) || !reflect.DeepEqual(given, build(first)) {

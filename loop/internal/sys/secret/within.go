@@ -40,6 +40,8 @@ func (w *walk) value(v reflect.Value) (masked reflect.Value, changed bool) {
 		}
 	case kind == reflect.Slice:
 		return w.items(v)
+	case kind == reflect.Map:
+		return w.entries(v)
 	case kind == reflect.Struct:
 		return w.fields(v)
 	case kind == reflect.Interface && !v.IsNil():
@@ -64,6 +66,20 @@ func (w *walk) items(v reflect.Value) (masked reflect.Value, changed bool) {
 		if differs {
 			masked.Index(i).Set(item)
 		}
+	}
+	return masked, changed
+}
+
+func (w *walk) entries(v reflect.Value) (masked reflect.Value, changed bool) {
+	masked = reflect.MakeMapWithSize(v.Type(), v.Len())
+	for key, item := range v.Seq2() {
+		if hidden, differs := w.value(key); differs {
+			key, changed = hidden, true
+		}
+		if hidden, differs := w.value(item); differs {
+			item, changed = hidden, true
+		}
+		masked.SetMapIndex(key, item)
 	}
 	return masked, changed
 }
