@@ -20,6 +20,7 @@ func TestAddTakesALongTextAndAttributes(t *testing.T) {
 	mentions(t, p.tw(0, "note", id, "mind", "--force", "--json").stdout, `"message"`)
 	omits(t, p.exportOne(id).notes(), "--json")
 	mentions(t, p.tw(2, "add", "Tidy", "due:someday").stderr, "not a date")
+	same(t, "complaints about the year", strings.Count(p.tw(2, "add", "Tidy", "--due", "1970-01-01").stderr, "1980 to 9999"), 1)
 	mentions(t, p.tw(2, "add", "Tidy", "--files", "../x").stderr, "no file of the repository")
 	mentions(t, p.tw(2, "add", "Tidy", "project:blog").stderr, "only on the project shop")
 	mentions(t, p.tw(0, "add", "--", "Document", "due:someday").stderr, "Document due:someday")

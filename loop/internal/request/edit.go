@@ -77,8 +77,18 @@ func (srv *Server) draft(ctx context.Context, request api.NewTask) (taskw.Task, 
 		}
 		task.Depends = append(task.Depends, dependency.UUID)
 	}
-	task.Priority, err = v.Priority(request.Priority)
-	return task, err
+	if task.Priority, err = v.Priority(request.Priority); err != nil {
+		return task, err
+	}
+	return task, checkChange(taskw.Change{UUID: task.UUID, Create: &task})
+}
+
+// checkChange refuses what no queue could store, before anything is owed to the queue.
+func checkChange(change taskw.Change) error {
+	if err := change.Validate(); err != nil {
+		return api.Errorf(api.ExitUsage, "%v", err)
+	}
+	return nil
 }
 
 func (srv *Server) addTask(ctx context.Context, request api.NewTask) (api.Receipt, error) {
@@ -170,8 +180,8 @@ func (srv *Server) editTask(ctx context.Context, edit api.Edit) (api.Receipt, er
 			return api.Receipt{}, err
 		}
 	}
-	if err := change.Validate(); err != nil {
-		return api.Receipt{}, api.Errorf(api.ExitUsage, "%v", err)
+	if err := checkChange(change); err != nil {
+		return api.Receipt{}, err
 	}
 	return api.Receipt{Message: "changed " + t.Label}, srv.Write(ctx, 0, t.Key, cycle.Owe{change})
 }
