@@ -157,7 +157,7 @@ func (h HookRefused) decide(d *decision) error {
 	}
 	j.Refusals++
 	if j.Refusals >= d.policy.Attempts {
-		d.giveUp(fmt.Sprintf("The %s refused the commit %d times: %s", h.Command, j.Refusals, lastLine(h.Excerpt)), h.Command+" refuses")
+		d.giveUp(fmt.Sprintf("The %s refused the commit %s: %s", h.Command, phrase.Plural(j.Refusals, "time"), lastLine(h.Excerpt)), h.Command+" refuses")
 		return nil
 	}
 	d.advance()

@@ -121,7 +121,7 @@ func (c ChecksRan) decide(d *decision) error {
 	j.RedRounds++
 	d.end("failed: "+check.Command, true)
 	if j.RedRounds >= d.policy.Attempts && j.Kind != api.KindRevert {
-		d.giveUp(fmt.Sprintf("The checks failed %d times in a row; the last: %s (output in %s)", j.RedRounds, check.Command, check.Log),
+		d.giveUp(fmt.Sprintf("The checks failed %s; the last: %s (output in %s)", phrase.Plural(j.RedRounds, "time"), check.Command, check.Log),
 			fmt.Sprintf("%s fails with the same output (%.6s)", check.Command, stored.Hash(withoutDigits(strings.ReplaceAll(check.Excerpt, j.Task, "")))))
 		return nil
 	}

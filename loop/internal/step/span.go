@@ -19,6 +19,7 @@ import (
 	"taskwarden/loop/internal/cycle/stored"
 	"taskwarden/loop/internal/evidence"
 	"taskwarden/loop/internal/evidence/footprint"
+	"taskwarden/loop/internal/sys/bug"
 	"taskwarden/loop/internal/sys/fspath"
 	"taskwarden/loop/internal/sys/sleep"
 	"taskwarden/loop/internal/view"
@@ -129,8 +130,8 @@ func (sr *Runner) begin(a Assignment, agent string, stop context.CancelCauseFunc
 		return tracer.CreateRecording(sr.Recording(a.ID, len(a.Timeline)+1, a.Step))
 	})
 	w.endSleepWatch = sleep.Watch(func(slept time.Duration) { _ = sr.Note(a.ID, cycle.Slept(slept)) })
-	// The file is made while the child starts.
-	go func() { _, _ = w.recorder() }()
+	// The file is made while the child starts. A panic comes again to the next caller, which is guarded.
+	go func() { _ = bug.Catch(func() error { _, err := w.recorder(); return err }) }()
 	w.evidence = evidence.FromTrace(sr.policiesFor(a.Queued), sr.Top, sr.Journal(a.ID), a.Step)
 	if a.Worker.Remote {
 		if gap := sr.Pool().Worker(a.Worker.Name, a.Slot).Gap(); gap != "" {
