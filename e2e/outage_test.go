@@ -113,6 +113,7 @@ func TestAuthErrorStopsTheRun(t *testing.T) {
 	ids := p.addMany(2, false)
 	mentions(t, p.tw(api.ExitPerson, "run").stderr, "type /login")
 	same(t, "runs", p.phases(ids[0])+p.phases(ids[1]), "implement")
+	mentions(t, p.tw(api.ExitPerson, "run", "--detach").stderr, "type /login")
 	same(t, "held", p.status().Counts.Held, 0)
 
 	p.allow("logged-in")

@@ -38,8 +38,8 @@ func medianMS(times []time.Duration) float64 {
 	return times[len(times)/2].Seconds() * 1000
 }
 
-// BenchmarkTargetBookkeeping sets a task's read, start and done against the three plain commands.
-func BenchmarkTargetBookkeeping(b *testing.B) {
+// BenchmarkBookkeeping sets a task's read, start and done against the three plain commands.
+func BenchmarkBookkeeping(b *testing.B) {
 	for count, rounds := range map[int]int{48: 48, 10_000: 5} {
 		b.Run(fmt.Sprint(count, "-tasks"), func(b *testing.B) {
 			ours, ourIDs := filled(b, count)
@@ -62,7 +62,7 @@ func BenchmarkTargetBookkeeping(b *testing.B) {
 	}
 }
 
-func BenchmarkTargetNoticingAnEdit(b *testing.B) {
+func BenchmarkNoticingAnEdit(b *testing.B) {
 	s, ids := filled(b, 48)
 	changed, err := s.Watch(b.Context())
 	s.must(err)

@@ -209,9 +209,9 @@ func TestTimeIsSplitBetweenModelToolsAndChecks(t *testing.T) {
 	}
 }
 
-// BenchmarkTargetCollect compares the collector's work on a build's worth of
+// BenchmarkCollect compares the collector's work on a build's worth of
 // samples with that of adding them up, which the supervisor does anyway.
-func BenchmarkTargetCollect(b *testing.B) {
+func BenchmarkCollect(b *testing.B) {
 	bucket := tracer.Profile{Mode: tracer.EBPF}
 	for i := range 100_000 {
 		call := []string{"openat", "read", "newfstatat", "close", "write"}[i%5]
@@ -227,9 +227,9 @@ func BenchmarkTargetCollect(b *testing.B) {
 	b.ReportMetric(float64(took)/float64(summed.Sub(began)), "collect/sum")
 }
 
-// BenchmarkTargetOpenAndClose compares the fixed cost of a run's evidence, late in
+// BenchmarkOpenAndClose compares the fixed cost of a run's evidence, late in
 // a long job, with that of appending two lines to a file.
-func BenchmarkTargetOpenAndClose(b *testing.B) {
+func BenchmarkOpenAndClose(b *testing.B) {
 	run := record{Ended: true}
 	for i := range 100 {
 		run.Commands = append(run.Commands, api.Executed{Line: fmt.Sprint("go test ./pkg", i), Count: 1})

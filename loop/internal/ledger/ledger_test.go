@@ -222,7 +222,7 @@ func FuzzOpen(f *testing.F) {
 }
 
 // Opening after 5,000 cycles, against opening after 500.
-func BenchmarkTargetOpen(b *testing.B) {
+func BenchmarkOpen(b *testing.B) {
 	opening := func(jobs int) time.Duration {
 		dir := b.TempDir()
 		work(b, open(b, dir), jobs+10)

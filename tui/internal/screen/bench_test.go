@@ -11,6 +11,7 @@ import (
 	tea "github.com/charmbracelet/bubbletea"
 	"golang.org/x/sys/unix"
 
+	"taskwarden/e2e/target"
 	"taskwarden/loop/api"
 	"taskwarden/loop/api/iotrace"
 	"taskwarden/tracer"
@@ -84,10 +85,7 @@ func BenchmarkTargetFrame(b *testing.B) {
 		return times[screen][int(q*float64(len(times[screen])))].Seconds() * 1000
 	}
 	small, large := quantile(0, 0.5), quantile(1, 0.5)
-	b.ReportMetric(large/small, "large/small")
-	b.ReportMetric(large, "ms/frame")
+	target.AtMost(b, 1.5, large/small, "large/small")
+	target.AtMost(b, 8, large, "ms/frame")
 	b.ReportMetric(quantile(1, 0.99), "p99-ms/frame")
-	if large > 1.5*small || large > 8 {
-		b.Errorf("a frame takes %.2f ms with large content and %.2f ms with small; the targets are 1.5× and 8 ms", large, small)
-	}
 }

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"taskwarden/e2e/need"
+	"taskwarden/e2e/target"
 	"taskwarden/loop/internal/repo/git"
 	"taskwarden/loop/internal/repo/landing"
 	. "taskwarden/loop/internal/repo/repotest"
@@ -117,9 +118,9 @@ func timed(action func()) time.Duration {
 	return time.Since(start)
 }
 
-// BenchmarkTargetCycle sets a task's git work against git add -A and git commit,
+// BenchmarkCycle sets a task's git work against git add -A and git commit,
 // and against git status, taking turns so that they share the machine's noise.
-func BenchmarkTargetCycle(b *testing.B) {
+func BenchmarkCycle(b *testing.B) {
 	for _, files := range []int{50, 5000, 50000} {
 		b.Run(fmt.Sprint(files, "files"), func(b *testing.B) {
 			p := NewProject(b, "git config gc.auto 0")
@@ -165,9 +166,6 @@ func BenchmarkTargetLevelAfter1000Cycles(b *testing.B) {
 	}
 	heap, open := after(100)
 	laterHeap, laterOpen := after(900)
-	b.ReportMetric(laterHeap/heap, "x-heap")
-	b.ReportMetric(float64(laterOpen-open), "more-descriptors")
-	if laterHeap > 1.25*heap || laterOpen > open+3 {
-		b.Errorf("from cycle 100 to 1,000 the heap went from %.0f to %.0f bytes, and descriptors from %d to %d", heap, laterHeap, open, laterOpen)
-	}
+	target.AtMost(b, 1.25, laterHeap/heap, "x-heap")
+	target.AtMost(b, 3, float64(laterOpen-open), "more-descriptors")
 }

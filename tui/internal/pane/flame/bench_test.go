@@ -5,6 +5,7 @@ import (
 	"testing"
 	"time"
 
+	"taskwarden/e2e/target"
 	"taskwarden/loop/api/iotrace"
 	"taskwarden/tracer/flame"
 	"taskwarden/tui/internal/theme"
@@ -49,10 +50,7 @@ func BenchmarkTargetFlameFrame(b *testing.B) {
 		panes[1].Preparer()(panes[1].data.io)
 		b.ReportMetric(time.Since(start).Seconds()*1000, "prepare-ms")
 		b.ReportMetric(float64(frames), "frames")
-		b.ReportMetric(best[1].Seconds()*1000, "frame-ms")
-		ratio := float64(best[1]) / float64(best[0])
-		if b.ReportMetric(ratio, "large/small"); ratio > 1.5 || best[1] > 8*time.Millisecond {
-			b.Errorf("a frame takes %v, %.2f times a small graph's; the targets are 8ms and 1.5", best[1], ratio)
-		}
+		target.AtMost(b, 8, best[1].Seconds()*1000, "frame-ms")
+		target.AtMost(b, 1.5, float64(best[1])/float64(best[0]), "large/small")
 	}
 }
