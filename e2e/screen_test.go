@@ -223,7 +223,6 @@ func TestScreenReview(t *testing.T) {
 		fix.1) await fix; sed -i s/fifty/FIFTY/ total.go; fixed ;;
 		review.2) await review; approve ;;
 		fix.2) summary completed '"answers": [{"comment": 1, "fixed": false, "text": "Five is a word"}]' ;;
-		review.3) sleep 600 ;;
 		esac`)
 	term := p.terminal(110, 40, "taskwarden run")
 	term.step("", "running 1/1")
@@ -251,11 +250,13 @@ func TestScreenReview(t *testing.T) {
 
 	p.allow("fix")
 	term.step("", "line since changed: Spell it in capitals", "✓ fixed: mended", "!1 open")
-	// An earlier comment would be answered before review 2, and no third review would keep the run going.
+	// An earlier comment would be answered before review 2.
 	need.Eventually(t, "review 2", func() bool { return strings.Count(p.phases(id), " review") == 2 })
 	term.reply("c", "Why a word?", "Enter", "you: Why a word?", "1 open")
 	term.step("s", "since the last review", "- // line fifty", "+ // line FIFTY", "!logo.png")
 	p.allow("review")
+	term.step("", "the run has ended")
+	term.step("Escape", "!the run has ended")
 	term.step("s f", "✗ disputed: Five is a word", "+ // line five")
 	mentions(t, p.prompt(id, "fix", 2), "Why a word?", "total.go:5")
 }

@@ -126,7 +126,9 @@ func TestWorkerIsLostAndItsJobsGoOnElsewhereUnlessGated(t *testing.T) {
 	t.Parallel()
 	findRaces(t)
 	p := manifestOf(t, "g+gate", "a", "b")
-	f := p.farSide("pipe").list("slots = 2")
+	f := p.farSide("pipe")
+	// Once it is killed it stays away, or it might be back before the laptop is free.
+	p.addWorker("box", f.command("sh", "-c", "[ ! -e $NOTES/down ] && exec taskwarden worker")+"\nslots = 2")
 	p.addWorker("laptop", "")
 	p.write(p.notes+"/stall", stall)
 	p.commit("tests/old_test.sh", "true\n")
@@ -143,6 +145,7 @@ func TestWorkerIsLostAndItsJobsGoOnElsewhereUnlessGated(t *testing.T) {
 	run := p.start("run")
 	p.reached("at.g")
 	p.reached("at.b")
+	p.allow("down")
 	r := f.suffer("kill the worker", run).wait()
 	same(t, "exit status of "+r.all(), r.exit, api.ExitPerson)
 	mentions(t, r.all(), "the worker box has failed", "b        checks · on laptop", "fails without the change")
