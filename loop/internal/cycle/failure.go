@@ -81,7 +81,7 @@ func (d *decision) fail(why string) {
 	case d.unrepeatable():
 		d.holdInterrupted(why)
 	case j.Failures >= d.policy.Attempts:
-		d.giveUp(fmt.Sprintf("%d failed attempts at %s in a row; the last: %s", j.Failures, j.Step, why), d.inEarlierWords(why))
+		d.giveUp(fmt.Sprintf("%s at %s; the last: %s", phrase.Plural(j.Failures, "failed attempt"), j.Step, why), d.inEarlierWords(why))
 	default:
 		d.advance()
 	}
