@@ -69,6 +69,7 @@ func namedByStem(output string, ignored []string, lent fspath.Set) (grants []api
 }
 
 func (p *phase) refusedSoFar(output string) (refused []api.Grant) {
+	p.CatchUp()
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	for _, g := range p.refused {

@@ -168,6 +168,13 @@ func (b *Box) Withheld() (names []string) {
 	return slices.Compact(slices.Sorted(slices.Values(names)))
 }
 
+// CatchUp returns once the phase has been told of every host that was refused so far.
+func (b *Box) CatchUp() {
+	if b.fence != nil {
+		b.fence.CatchUp()
+	}
+}
+
 // WithPort completes the grant for a host that was refused by name, before any port was
 // called, from an address in a command's output or in the user's variables.
 func (b *Box) WithPort(grant api.Grant, output string) api.Grant {

@@ -7,7 +7,6 @@ import (
 	"net"
 	"net/netip"
 	"sync"
-	"time"
 
 	"golang.org/x/sys/unix"
 )
@@ -152,6 +151,3 @@ func (f *Fence) callBack(call segment) (stream, error) {
 	}
 	return newStream(conn), nil
 }
-
-// past is a deadline that ends a read at once.
-var past = time.Unix(1, 0)

@@ -47,7 +47,7 @@ type Fence struct {
 	cancel  context.CancelFunc
 	readers sync.WaitGroup // Those that report refusals in the order they came.
 	relays  sync.WaitGroup
-	drains  []func()
+	backlog []func()                // Each reads the packets that wait at one socket.
 	ports   map[netip.AddrPort]bool // The addresses with a listener inside. After Start, only watchAttempts uses it.
 
 	mu sync.Mutex
@@ -96,13 +96,19 @@ func start(f *Fence, rules Rules) (*Fence, error) {
 	return f, nil
 }
 
-// Close reports the refusals that are still under way, and ends every connection.
-func (f *Fence) Close() {
-	for _, drain := range f.drains {
-		drain()
+// CatchUp reports the refusals that are still under way. The kernel itself turns down a
+// call to a loopback port, so the caller may have ended before the fence has heard of it.
+func (f *Fence) CatchUp() {
+	for _, read := range f.backlog {
+		read()
 	}
-	f.readers.Wait()
+}
+
+// Close catches up, and ends every connection.
+func (f *Fence) Close() {
+	f.CatchUp()
 	f.cancel()
+	f.readers.Wait()
 	f.relays.Wait()
 	f.mu.Lock()
 	defer f.mu.Unlock()

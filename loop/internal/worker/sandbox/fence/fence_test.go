@@ -193,6 +193,24 @@ func TestAServerThatStartsLater(t *testing.T) {
 	in.expectReported()
 }
 
+func TestCatchUpWaitsForRefusalsThatTheKernelGave(t *testing.T) {
+	site(t, "127.0.0.1:5432")
+	site(t, "127.0.0.1:6379")
+	started, busy := make(chan *fence.Fence, 1), make(chan struct{})
+	in := behind(t, func(socket netns.Socket, report func(string)) (*fence.Fence, error) {
+		f, err := fence.Start(socket, fence.Rules{}, func(address string) { <-busy; report(address) })
+		started <- f
+		return f, err
+	})
+	in.expect(curl+"127.0.0.1:5432 127.0.0.1:6379; echo $?", "7")
+	f := <-started
+	close(busy)
+	f.CatchUp()
+	if want := []string{"localhost:5432", "localhost:6379"}; !slices.Equal(in.reported, want) {
+		t.Errorf("reported %q, want %q", in.reported, want)
+	}
+}
+
 func TestANameThatPointsAtThisMachine(t *testing.T) {
 	own, link := site(t, "127.0.0.1:80"), site(t, linkLocal+":80")
 	site(t, "127.0.0.1:8080")

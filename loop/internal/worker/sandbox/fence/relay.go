@@ -177,3 +177,6 @@ func pour(to, from stream) {
 	_, _ = io.Copy(struct{ io.Writer }{to}, struct{ io.Reader }{from})
 	_ = to.CloseWrite()
 }
+
+// past is a deadline that ends a read at once.
+var past = time.Unix(1, 0)

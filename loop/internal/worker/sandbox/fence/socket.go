@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"net/netip"
 	"os"
+	"sync"
 
 	"golang.org/x/sys/unix"
 )
@@ -43,7 +44,6 @@ func sockaddr(at netip.AddrPort) unix.Sockaddr {
 }
 
 // servePackets sends each packet's reply, if it has one, back to where it came from.
-// Before the fence closes, the packets that wait are read, so that no refusal goes untold.
 func (f *Fence) servePackets(file *os.File, reply func(packet []byte, send func([]byte, unix.Sockaddr), from unix.Sockaddr)) error {
 	raw, err := file.SyscallConn()
 	if err != nil {
@@ -54,9 +54,12 @@ func (f *Fence) servePackets(file *os.File, reply func(packet []byte, send func(
 		// A lost reply is asked for again.
 		_ = raw.Control(func(fd uintptr) { _ = unix.Sendto(int(fd), packet, 0, to) })
 	}
+	var turn sync.Mutex
 	buffer := make([]byte, 1500)
-	// The count keeps a flood from holding up Close.
+	// The count keeps a flood from holding up CatchUp.
 	readSome := func(fd uintptr) (more bool) {
+		turn.Lock()
+		defer turn.Unlock()
 		for range 1024 {
 			n, from, err := unix.Recvfrom(int(fd), buffer, 0)
 			if err != nil {
@@ -67,11 +70,10 @@ func (f *Fence) servePackets(file *os.File, reply func(packet []byte, send func(
 		return true
 	}
 	f.own(file)
-	f.drains = append(f.drains, func() { _ = file.SetReadDeadline(past) })
+	f.backlog = append(f.backlog, func() { _ = raw.Control(func(fd uintptr) { readSome(fd) }) })
 	f.readers.Go(func() {
 		for raw.Read(readSome) == nil {
 		}
-		_ = raw.Control(func(fd uintptr) { readSome(fd) })
 	})
 	return nil
 }
