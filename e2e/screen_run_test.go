@@ -31,7 +31,11 @@ func TestScreenGate(t *testing.T) {
 	term.step("j", "!ignored")
 	term.tmux("send-keys", "-N", "30", "a")
 	term.step("", "That key was ignored")
-	term.step("j", "!ignored")
+	// The first of them is refused only after a pause, which one more key may not outlast.
+	term.until("drop its notice", func(text string) bool {
+		term.press("j")
+		return !strings.Contains(text, "ignored")
+	})
 	term.tmux("set-buffer", "y", ";", "paste-buffer", "-p")
 	term.tmux("set-buffer", "yes", ";", "paste-buffer")
 	term.step("", "That key was ignored")
